@@ -1,0 +1,72 @@
+"""The core is async. Sync callers run it on one background event loop, so it is written once."""
+
+import asyncio
+import os
+import threading
+from collections.abc import AsyncGenerator, Awaitable, Coroutine, Generator, Iterable
+from functools import cache
+from typing import Any, TypeVar
+
+from pickcite.errors import UnsupportedError
+
+T = TypeVar("T")
+
+_THREAD_NAME = "pickcite-sync"
+_starting = threading.Lock()
+
+
+@cache
+def _loop_of(process: int) -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name=_THREAD_NAME, daemon=True).start()
+    return loop
+
+
+def _loop() -> asyncio.AbstractEventLoop:
+    with _starting:
+        return _loop_of(os.getpid())
+
+
+def run(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Block until `coroutine` is done. Ctrl-C cancels it. Works inside a running event loop."""
+    if threading.current_thread().name == _THREAD_NAME:
+        coroutine.close()
+        raise UnsupportedError("A sync pickcite call inside another would hang: await it instead.")
+    future = asyncio.run_coroutine_threadsafe(coroutine, _loop())
+    try:
+        return future.result()
+    finally:
+        future.cancel()
+
+
+def iterate(stream: AsyncGenerator[T, None]) -> Generator[T, None, None]:
+    """Iterate `stream` from sync code. Closing or dropping the iterator closes the stream."""
+    stepping = asyncio.Lock()
+
+    async def step() -> list[T]:
+        async with stepping:
+            async for item in stream:
+                return [item]
+            return []
+
+    async def close() -> None:
+        async with stepping:
+            await stream.aclose()
+
+    loop = _loop()
+    try:
+        while items := run(step()):
+            yield items[0]
+    finally:
+        # Not waited for: the garbage collector may get here on any thread, the loop's too.
+        loop.call_soon_threadsafe(lambda: loop.create_task(close()))
+
+
+async def gather(awaitables: Iterable[Awaitable[T]]) -> list[T]:
+    """Like `asyncio.gather`, but the first failure cancels the rest, aborting their requests."""
+    tasks = [asyncio.ensure_future(awaitable) for awaitable in awaitables]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()

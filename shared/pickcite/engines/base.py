@@ -1,0 +1,116 @@
+"""What every engine does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
+from typing import Any, Self
+
+from pickcite import concurrency
+from pickcite.engines.requests import Delta, Read, Reading, Sampling, Scheduling
+from pickcite.errors import EngineClosedError, InputError
+from pickcite.prompts import Message, Renderer, TokenizedPrompt
+
+
+class Engine(ABC):
+    """A model that renders, reads and generates, for callers on any thread or event loop."""
+
+    grammar_backend = "xgrammar"
+
+    def __init__(self, model: str, renderer: Renderer) -> None:
+        self.model = model
+        self.renderer = renderer
+        self.closed = False
+
+    @property
+    def context_length(self) -> int:
+        return self.renderer.context_length
+
+    def render(
+        self,
+        messages: Sequence[Message],
+        *,
+        tools: Sequence[Mapping[str, Any]] | None = None,
+        chat_template_kwargs: Mapping[str, Any] | None = None,
+    ) -> TokenizedPrompt:
+        """Apply the chat template. Text that spells a control token stays text."""
+        self._check_open()
+        return self.renderer.render(messages, tools, chat_template_kwargs)
+
+    async def aread(
+        self, reads: Sequence[Read], scheduling: Scheduling = Scheduling()
+    ) -> list[Reading]:
+        """Run `reads` as one batch. Cancelling the task aborts them."""
+        self._check_open()
+        for read in reads:
+            self._check_prompt(read.prompt, len(read.reply))
+            if not read.labels:
+                raise InputError("A read needs at least one label token.")
+        return await self._read(reads, scheduling)
+
+    def read(self, reads: Sequence[Read], scheduling: Scheduling = Scheduling()) -> list[Reading]:
+        return concurrency.run(self.aread(reads, scheduling))
+
+    def agenerate(
+        self,
+        prompt: TokenizedPrompt,
+        sampling: Sampling = Sampling(),
+        *,
+        grammar: str | None = None,
+        scheduling: Scheduling = Scheduling(),
+    ) -> AsyncGenerator[Delta, None]:
+        """Stream text, under an EBNF `grammar` if given. Closing the stream aborts the request."""
+        self._check_open()
+        self._check_prompt(prompt)
+        return self._generate(prompt, sampling, grammar, scheduling)
+
+    def generate(
+        self,
+        prompt: TokenizedPrompt,
+        sampling: Sampling = Sampling(),
+        *,
+        grammar: str | None = None,
+        scheduling: Scheduling = Scheduling(),
+    ) -> Generator[Delta, None, None]:
+        stream = self.agenerate(prompt, sampling, grammar=grammar, scheduling=scheduling)
+        return concurrency.iterate(stream)
+
+    def close(self) -> None:
+        """Free the weights. Requests that are still running fail with `EngineClosedError`."""
+        self.closed = True
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        # Frameworks copy the objects that hold an engine. There is one set of weights.
+        return self
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.model!r})"
+
+    def _check_open(self) -> None:
+        if self.closed:
+            raise EngineClosedError(f"The engine of {self.model} is closed. Load it again.")
+
+    def _check_prompt(self, prompt: TokenizedPrompt, reply_tokens: int = 0) -> None:
+        if not isinstance(prompt, TokenizedPrompt) or not prompt.exact or not prompt.token_ids:
+            raise InputError("An engine takes an exact, non-empty TokenizedPrompt: see render().")
+        self.renderer.check_fits(len(prompt.token_ids) + reply_tokens)
+
+    @abstractmethod
+    async def _read(self, reads: Sequence[Read], scheduling: Scheduling) -> list[Reading]: ...
+
+    @abstractmethod
+    def _generate(
+        self,
+        prompt: TokenizedPrompt,
+        sampling: Sampling,
+        grammar: str | None,
+        scheduling: Scheduling,
+    ) -> AsyncGenerator[Delta, None]: ...
+
+    @abstractmethod
+    def _close(self) -> None: ...

@@ -1,0 +1,84 @@
+"""Which requests of a step are attended together, and what each query may see.
+
+Requests that share a cached prefix form one group, so that its keys are gathered once.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+# A call's fixed cost and the cost of gathering one key, both in query-key products.
+_CALL_COST = 2048
+_GATHER_COST = 8
+
+
+@dataclass(frozen=True)
+class Span:
+    """One request's part of a step: the last `queries` tokens of its context."""
+
+    queries: int
+    slots: NDArray[np.int64]
+    """The cache slot of each token of the context, in order."""
+
+
+@dataclass(frozen=True)
+class Group:
+    rows: slice
+    slots: torch.Tensor
+    mask: torch.Tensor
+    """Added to the scores: 0 where a query (row) sees a slot (column), and -inf elsewhere."""
+
+
+def plan(spans: Sequence[Span], window: int | None, dtype: torch.dtype) -> list[Group]:
+    if window is not None:
+        # vLLM frees the blocks that have left the window, so their slots must not be read.
+        spans = [Span(span.queries, span.slots[-(window + span.queries - 1) :]) for span in spans]
+    groups, row = [], 0
+    for members in _runs(spans):
+        slots, mask = _visibility(members, window)
+        rows = slice(row, row := row + len(mask))
+        groups.append(Group(rows, torch.from_numpy(slots), torch.from_numpy(mask).to(dtype)))
+    return groups
+
+
+def _cost(queries: int, keys: int) -> int:
+    return _CALL_COST + keys * (_GATHER_COST + queries)
+
+
+def _runs(spans: Sequence[Span]) -> list[list[Span]]:
+    """Join neighbours for as long as one call is cheaper than two."""
+    runs: list[list[Span]] = []
+    queries = keys = 0
+    for span in spans:
+        length = len(span.slots)
+        if runs:
+            previous = runs[-1][-1].slots
+            overlap = min(length, len(previous))
+            added = length - int(np.count_nonzero(span.slots[:overlap] == previous[:overlap]))
+            apart = _cost(queries, keys) + _cost(span.queries, length)
+            if _cost(queries + span.queries, keys + added) <= apart:
+                runs[-1].append(span)
+                queries, keys = queries + span.queries, keys + added
+                continue
+        runs.append([span])
+        queries, keys = span.queries, length
+    return runs
+
+
+def _visibility(
+    members: Sequence[Span], window: int | None
+) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    slots = np.unique(np.concatenate([span.slots for span in members]))
+    mask = np.full((sum(span.queries for span in members), len(slots)), -np.inf, np.float32)
+    row = 0
+    for span in members:
+        positions = np.arange(len(span.slots), dtype=np.int32)
+        back = positions[-span.queries :, None] - positions
+        seen = (back >= 0) if window is None else (back >= 0) & (back < window)
+        columns = np.searchsorted(slots, span.slots)
+        mask[row : row + span.queries, columns] = np.where(seen, np.float32(0), np.float32(-np.inf))
+        row += span.queries
+    return slots, mask

@@ -1,0 +1,72 @@
+"""vLLM's CPU worker, with our kernels and without its changes to the host process."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from vllm import _cpu_ops
+from vllm.v1.sample.ops.topk_topp_sampler import apply_top_k_top_p_pytorch
+from vllm.v1.worker.cpu_worker import CPUWorker
+from vllm.v1.worker.gpu_worker import Worker
+
+from pickcite.engines.cpu.kernels import KERNELS
+from pickcite.engines.cpu.linear import pack_weights
+
+
+class TorchCpuWorker(CPUWorker):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        # CPUWorker's own constructor binds NUMA memory through a native kernel.
+        Worker.__init__(self, *args, **kwargs)
+        self.parallel_config.disable_custom_all_reduce = True
+        _install_kernels()
+
+    def init_device(self) -> None:
+        set_num_threads = torch.set_num_threads
+        try:
+            super().init_device()
+        finally:
+            torch.set_num_threads = set_num_threads
+
+    def load_model(self, *args: Any, **kwargs: Any) -> None:
+        super().load_model(*args, **kwargs)
+        runner: Any = self.model_runner
+        pack_weights(runner.model, keep_originals=self.lora_config is not None)
+        runner.structured_outputs_worker.apply_grammar_bitmask = _apply_grammar_bitmask
+
+    def determine_available_memory(self) -> int:
+        assert self.cache_config.kv_cache_memory_bytes is not None
+        return self.cache_config.kv_cache_memory_bytes
+
+    # Some of vLLM's functions compile on first use, which takes half a minute and a C++ compiler.
+    def execute_model(self, *args: Any, **kwargs: Any) -> Any:
+        with torch.compiler.set_stance("force_eager"):
+            return super().execute_model(*args, **kwargs)
+
+    def sample_tokens(self, *args: Any, **kwargs: Any) -> Any:
+        with torch.compiler.set_stance("force_eager"):
+            return super().sample_tokens(*args, **kwargs)
+
+
+def _install_kernels() -> None:
+    from vllm.v1.worker.cpu import sampler
+
+    for kernel in KERNELS:
+        setattr(_cpu_ops, kernel.__name__, kernel)
+    # vLLM would pick a native kernel on Arm, and Triton under an empty CUDA_VISIBLE_DEVICES.
+    vars(sampler)["apply_top_k_top_p"] = _top_k_top_p
+
+
+def _top_k_top_p(
+    logits: torch.Tensor, k: torch.Tensor | None, p: torch.Tensor | None, *_: object, **__: object
+) -> torch.Tensor:
+    return apply_top_k_top_p_pytorch(logits, k, p, allow_cpu_sync=True)
+
+
+def _apply_grammar_bitmask(
+    logits: torch.Tensor, batch: Any, request_ids: list[str], bitmask: np.ndarray[Any, Any]
+) -> None:
+    """vLLM's version spends milliseconds a token unpacking bits through 64-bit indices."""
+    rows = {request_id: row for row, request_id in enumerate(batch.req_ids)}
+    for request_id, words in zip(request_ids, bitmask, strict=True):
+        banned = np.unpackbits(~words.view(np.uint8), count=logits.shape[1], bitorder="little")
+        logits[rows[request_id]].masked_fill_(torch.from_numpy(banned.view(bool)), -torch.inf)

@@ -1,0 +1,84 @@
+"""What is asked of an engine, and what it answers."""
+
+from dataclasses import astuple, dataclass
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from pickcite.errors import InputError
+from pickcite.prompts import TokenizedPrompt
+
+FinishReason: TypeAlias = Literal["stop", "stop_string", "length"]
+
+
+class Sampling(BaseModel):
+    """How tokens are drawn. The model's own generation config is never applied."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    max_tokens: int = Field(default=512, ge=1)
+    temperature: float = Field(default=0.0, ge=0)
+    top_p: float = Field(default=1.0, gt=0, le=1)
+    top_k: int = Field(default=0, ge=-1)
+    min_p: float = Field(default=0.0, ge=0, le=1)
+    presence_penalty: float = Field(default=0.0, ge=-2, le=2)
+    frequency_penalty: float = Field(default=0.0, ge=-2, le=2)
+    repetition_penalty: float = Field(default=1.0, gt=0)
+    logit_bias: dict[int, float] = Field(default_factory=dict, max_length=1024)
+    seed: int | None = Field(default=None, ge=-(2**63), lt=2**63)
+    stop: tuple[Annotated[str, Field(min_length=1)], ...] = ()
+
+    def __init__(self, **options: Any) -> None:
+        try:
+            super().__init__(**options)
+        except ValidationError as error:
+            faults = "; ".join(f"{fault['loc'][0]}: {fault['msg']}" for fault in error.errors())
+            raise InputError(
+                f"Bad sampling option. {faults}. The options are {', '.join(Sampling.model_fields)}."
+            ) from None
+
+
+@dataclass(frozen=True)
+class Scheduling:
+    lora: str | None = None
+    """The folder or hub name of a LoRA adapter. The engine needs `enable_lora=True`."""
+    priority: int = 0
+    """Lower runs first."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+
+@dataclass(frozen=True)
+class Read:
+    """Asks for the log-probabilities of `labels` as the token after `prompt` and `reply`."""
+
+    prompt: TokenizedPrompt
+    labels: tuple[int, ...]
+    reply: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reading:
+    logprobs: tuple[float, ...]
+    """Over the whole vocabulary, in the order of the read's labels."""
+    top_token: int
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class Delta:
+    """A piece of generated text. The last of a stream has the finish reason and the usage."""
+
+    text: str
+    token_ids: tuple[int, ...] = ()
+    finish_reason: FinishReason | None = None
+    usage: Usage = Usage()

@@ -1,0 +1,66 @@
+"""The caller's options as a vLLM configuration."""
+
+import dataclasses
+import difflib
+from typing import Any
+
+from vllm.config import ModelConfig, StructuredOutputsConfig, VllmConfig
+from vllm.engine.arg_utils import EngineArgs
+
+from pickcite.engines.cpu.sizing import WeightsTooLargeError
+from pickcite.errors import InputError, UnsupportedError
+
+_DEFAULTS = {
+    "disable_log_stats": True,
+    "generation_config": "vllm",
+    # With equal priorities this is first come, first served.
+    "scheduling_policy": "priority",
+    "use_tqdm_on_load": False,
+}
+
+
+def create_config(model: str, options: dict[str, Any]) -> VllmConfig:
+    _check_names(options)
+    structured = options.get("structured_outputs_config") or {}
+    if isinstance(structured, dict):
+        structured = StructuredOutputsConfig(**structured)
+    structured = dataclasses.replace(
+        structured,
+        backend="xgrammar" if structured.backend == "auto" else structured.backend,
+        # Otherwise a reasoning parser holds the grammar back until it has seen a thought end.
+        enable_in_reasoning=True,
+    )
+    arguments = _DEFAULTS | options | {"model": model, "structured_outputs_config": structured}
+    try:
+        return EngineArgs(**arguments).create_engine_config()
+    except WeightsTooLargeError:
+        if options.get("dtype", "auto") != "auto":
+            raise
+        return create_config(model, options | {"dtype": "bfloat16"})
+
+
+def _check_names(options: dict[str, Any]) -> None:
+    known = [field.name for field in dataclasses.fields(EngineArgs)]
+    for name in options:
+        if name not in known:
+            hints = [f" Did you mean {m!r}?" for m in difflib.get_close_matches(name, known, n=1)]
+            raise InputError(f"{name!r} is not one of vLLM's engine arguments.{''.join(hints)}")
+
+
+def check_readable(config: ModelConfig) -> None:
+    """Refuse a model whose next-token probabilities would not answer our prompts."""
+    from vllm.entrypoints.openai.decisions.strategies import READ_STRATEGIES, NextTokenStrategy
+
+    strategy = READ_STRATEGIES.get(config.architecture, NextTokenStrategy)
+    protocol = getattr(config.hf_config, "decision_read_strategy", None)
+    if strategy is not NextTokenStrategy or protocol not in (None, "next_token"):
+        raise UnsupportedError(
+            f"{config.model} is trained for a read protocol of its own "
+            f"({protocol or strategy.__name__}), and pickcite's prompts would misread it. "
+            "Use a general instruction-tuned model."
+        )
+    if config.logprobs_mode not in ("raw_logprobs", "processed_logprobs"):
+        raise UnsupportedError(
+            f"Decisions need log-probabilities, but logprobs_mode is {config.logprobs_mode!r}. "
+            "Load the model with logprobs_mode='raw_logprobs'."
+        )

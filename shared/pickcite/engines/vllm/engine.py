@@ -1,0 +1,161 @@
+"""Reads and generation as vLLM requests."""
+
+import secrets
+import weakref
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from typing import Any
+
+from vllm.exceptions import VLLMValidationError
+from vllm.outputs import CompletionOutput, RequestOutput
+from vllm.sampling_params import (
+    MAX_LOGPROB_TOKEN_IDS,
+    RequestOutputKind,
+    SamplingParams,
+    StructuredOutputsParams,
+)
+
+from pickcite.engines.base import Engine
+from pickcite.engines.requests import (
+    Delta,
+    FinishReason,
+    Read,
+    Reading,
+    Sampling,
+    Scheduling,
+    Usage,
+)
+from pickcite.engines.vllm.batch_loop import BatchLoop, Request
+from pickcite.engines.vllm.config import check_readable, create_config
+from pickcite.engines.vllm.core import Core
+from pickcite.engines.vllm.template import VllmTemplate, vocabulary_of
+from pickcite.errors import EngineError, InputError, PickciteError, UnsupportedError
+from pickcite.prompts import Renderer, TokenizedPrompt
+
+
+class VllmEngine(Engine):
+    def __init__(self, model: str, options: dict[str, Any]) -> None:
+        chat_template = options.pop("chat_template", None)
+        try:
+            self._config = config = create_config(model, options)
+            if config.model_config.runner_type != "generate":
+                raise UnsupportedError(
+                    f"{model} cannot be read: it is a {config.model_config.runner_type} model, "
+                    "with no next-token probabilities."
+                )
+            vocabulary = vocabulary_of(config.model_config)
+            self._loop = BatchLoop(lambda: Core(config))
+        except PickciteError:
+            raise
+        except Exception as error:
+            raise EngineError(f"vLLM could not load {model}: {error}") from error
+        weakref.finalize(self, self._loop.stop)
+        template = VllmTemplate(self._loop.renderer, chat_template)
+        super().__init__(model, Renderer(template, vocabulary, config.model_config.max_model_len))
+        self.grammar_backend = config.structured_outputs_config.backend
+
+    @property
+    def summary(self) -> str:
+        dtype = str(self._config.model_config.dtype).removeprefix("torch.")
+        device = self._config.device_config.device_type
+        return f"{device}, {dtype}, context of {self.context_length:,} tokens"
+
+    async def _read(self, reads: Sequence[Read], scheduling: Scheduling) -> list[Reading]:
+        check_readable(self._config.model_config)
+        if self._config.model_config.is_hybrid:
+            await self._prefill_shared(reads, scheduling)
+        owners, requests = [], []
+        for owner, read in enumerate(reads):
+            labels = list(dict.fromkeys(read.labels))
+            for start in range(0, len(labels), MAX_LOGPROB_TOKEN_IDS):
+                params = _read_params(labels[start : start + MAX_LOGPROB_TOKEN_IDS])
+                requests.append(Request(read.prompt.token_ids, read.reply, params))
+                owners.append(owner)
+        logprobs: list[dict[int, float]] = [{} for _ in reads]
+        tops, usages = [0] * len(reads), [Usage()] * len(reads)
+        async with aclosing(self._loop.submit(requests, scheduling)) as outputs:
+            async for index, output in outputs:
+                owner, result = owners[index], output.outputs[0]
+                assert result.logprobs is not None
+                logprobs[owner] |= {id_: p.logprob for id_, p in result.logprobs[0].items()}
+                tops[owner] = result.token_ids[0]
+                usages[owner] += _usage(output, output_tokens=1)
+        return [
+            Reading(tuple(found[label] for label in read.labels), top, usage)
+            for read, found, top, usage in zip(reads, logprobs, tops, usages, strict=True)
+        ]
+
+    async def _prefill_shared(self, reads: Sequence[Read], scheduling: Scheduling) -> None:
+        """Requests that start together share attention blocks, but not a recurrent state."""
+        prompts = [read.prompt.token_ids for read in reads]
+        if len(prompts) < 2:
+            return
+        first, last = min(prompts), max(prompts)
+        differ = (i for i, (a, b) in enumerate(zip(first, last, strict=False)) if a != b)
+        shared = next(differ, len(first))
+        if shared >= self._config.cache_config.block_size:
+            request = Request(first[:shared], (), _read_params([0]))
+            async for _ in self._loop.submit([request], scheduling):
+                pass
+
+    async def _generate(
+        self,
+        prompt: TokenizedPrompt,
+        sampling: Sampling,
+        grammar: str | None,
+        scheduling: Scheduling,
+    ) -> AsyncGenerator[Delta, None]:
+        if grammar is not None and self.grammar_backend == "outlines":
+            raise UnsupportedError(
+                "vLLM's outlines backend takes no grammars. Use xgrammar (the default) or guidance."
+            )
+        room = self.context_length - len(prompt.token_ids)
+        request = Request(prompt.token_ids, (), _generation_params(sampling, grammar, room))
+        count = 0
+        async with aclosing(self._loop.submit([request], scheduling)) as outputs:
+            async for _, output in outputs:
+                piece = output.outputs[0]
+                count += len(piece.token_ids)
+                usage = _usage(output, count) if output.finished else Usage()
+                yield Delta(piece.text, tuple(piece.token_ids), _finish_reason(piece), usage)
+
+    def _close(self) -> None:
+        self._loop.close()
+
+
+def _read_params(labels: list[int]) -> SamplingParams:
+    return SamplingParams(
+        max_tokens=1, temperature=0.0, seed=0, logprob_token_ids=labels, detokenize=False
+    )
+
+
+def _generation_params(sampling: Sampling, grammar: str | None, room: int) -> SamplingParams:
+    options = sampling.model_dump() | {
+        "max_tokens": min(sampling.max_tokens, room),
+        # Without a seed, vLLM draws one from NumPy's global generator, which is the caller's.
+        "seed": secrets.randbits(63) if sampling.seed in (None, -1) else sampling.seed,
+        "stop": list(sampling.stop),
+        "logit_bias": sampling.logit_bias or None,
+    }
+    try:
+        constraint = None if grammar is None else StructuredOutputsParams(grammar=grammar)
+        return SamplingParams(
+            **options, structured_outputs=constraint, output_kind=RequestOutputKind.DELTA
+        )
+    except (VLLMValidationError, ValueError) as error:
+        raise InputError(f"vLLM refused the sampling options: {error}") from error
+
+
+def _finish_reason(piece: CompletionOutput) -> FinishReason | None:
+    if piece.finish_reason == "stop":
+        return "stop_string" if isinstance(piece.stop_reason, str) else "stop"
+    return "length" if piece.finish_reason else None
+
+
+def _usage(output: RequestOutput, output_tokens: int) -> Usage:
+    return Usage(
+        input_tokens=len(output.prompt_token_ids or ()),
+        output_tokens=output_tokens,
+        cached_tokens=output.num_cached_tokens or 0,
+        cache_write_tokens=output.num_cache_creation_tokens or 0,
+    )

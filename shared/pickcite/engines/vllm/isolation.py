@@ -1,0 +1,59 @@
+"""Keeps vLLM's start-up from printing, calling out, or changing the caller's process."""
+
+import os
+import random
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pickcite.engines import cpu
+
+_DEFAULTS = {
+    "VLLM_LOGGING_LEVEL": "CRITICAL",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    cpu.SWITCH: "1",
+}
+_FORCED = {"VLLM_NO_USAGE_STATS": "1"}
+
+_starting = threading.Lock()
+
+
+@contextmanager
+def isolated_start() -> Iterator[None]:
+    with _starting, _environment(), _kept_random_state():
+        cpu.adopt()
+        yield
+
+
+@contextmanager
+def _environment() -> Iterator[None]:
+    """Set for the start only, so that programs the caller runs later inherit none of it."""
+    before = {name: os.environ.get(name) for name in _DEFAULTS | _FORCED}
+    os.environ.update({k: v for k, v in _DEFAULTS.items() if before[k] is None} | _FORCED)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@contextmanager
+def _kept_random_state() -> Iterator[None]:
+    python_state = random.getstate()
+    import numpy as np
+    import torch
+
+    numpy_state = np.random.get_state()
+    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
+    try:
+        with torch.random.fork_rng(devices=gpus):
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)

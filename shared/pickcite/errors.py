@@ -1,0 +1,32 @@
+"""Every error that pickcite raises on purpose."""
+
+
+class PickciteError(Exception):
+    """Base of every error that pickcite raises on purpose."""
+
+
+class InputError(PickciteError, ValueError):
+    """An argument, a request or a file is wrong."""
+
+
+class ContextOverflowError(InputError):
+    """A prompt does not fit the model's context."""
+
+
+class UnsupportedError(PickciteError):
+    """This model, engine or installation cannot do what was asked."""
+
+
+class EngineError(PickciteError):
+    """The engine could not start, or failed while it ran."""
+
+
+class EngineClosedError(EngineError):
+    """The engine was used after `close()`."""
+
+
+def missing_extra(extra: str, needed_for: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"{needed_for} needs pickcite's `{extra}` extra. "
+        f"In a clone of pickcite, run: uv pip install '.[{extra}]'"
+    )

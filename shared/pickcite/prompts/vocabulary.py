@@ -1,0 +1,89 @@
+"""A tokenizer that keeps users' text apart from the template's control tokens.
+
+Text that spells a control token is swapped for a random word before the template sees it, and
+swapped back when the rendered prompt is encoded.
+"""
+
+import json
+import re
+import secrets
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from tokenizers import Tokenizer
+
+# Some vocabularies also add runs of blanks or plain words, which are ordinary text.
+_TAG = re.compile(r"[<\[].+[>\]]")
+
+
+class Vocabulary:
+    def __init__(self, tokenizer_json: str) -> None:
+        self._tokenizer = _plain_tokenizer(tokenizer_json)
+        added = self._tokenizer.get_added_tokens_decoder()
+        self.control_ids: dict[str, int] = {
+            token.content: id_
+            for id_, token in added.items()
+            if token.special or _TAG.fullmatch(token.content)
+        }
+        self._spellings = {id_: text for text, id_ in self.control_ids.items()}
+        longest_first = sorted(self.control_ids, key=len, reverse=True)
+        self._control = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+        # Letters and digits only, to pass through `tojson`, `repr` and `trim` unchanged.
+        self._nonce = secrets.token_hex(12)
+        self._hidden = re.compile(rf"text{self._nonce}(\d+)x")
+
+    @cached_property
+    def longest_token(self) -> int:
+        """An upper bound on the characters that one token stands for."""
+        return max(map(len, self._tokenizer.get_vocab()))
+
+    def spells_control(self, text: str) -> bool:
+        return self._control.search(text) is not None
+
+    def hide(self, value: Any) -> Any:
+        """A copy of JSON-like `value` in which no string spells a control token."""
+        if isinstance(value, str):
+            return self._control.sub(lambda m: f"text{self._nonce}{self.control_ids[m[0]]}x", value)
+        if isinstance(value, Mapping):
+            return {self.hide(key): self.hide(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.hide(item) for item in value]
+        return value
+
+    def encode(self, rendered: str) -> list[int]:
+        """Control tokens in `rendered` become their ids, and what `hide` hid becomes text."""
+        if not self._hidden.search(rendered):
+            return list(self._tokenizer.encode(rendered, add_special_tokens=False).ids)
+        tokenizer, real_ids = self._renamed
+        rendered = self._control.sub(lambda m: self._alias(m[0]), rendered)
+        rendered = self._hidden.sub(lambda m: self._spellings[int(m[1])], rendered)
+        ids = tokenizer.encode(rendered, add_special_tokens=False).ids
+        return [real_ids.get(id_, id_) for id_ in ids]
+
+    def decode(self, token_ids: Sequence[int]) -> str:
+        return str(self._tokenizer.decode(list(token_ids), skip_special_tokens=False))
+
+    def _alias(self, control: str) -> str:
+        return f"<{self._nonce}:{self.control_ids[control]}>"
+
+    @cached_property
+    def _renamed(self) -> tuple[Tokenizer, dict[int, int]]:
+        """The tokenizer with its control tokens under secret names, and its ids' real values.
+
+        Renaming keeps each token's effect on the blanks around it, which splitting would lose.
+        """
+        spec = json.loads(self._tokenizer.to_str())
+        for token in spec["added_tokens"]:
+            if token["content"] in self.control_ids:
+                token["content"] = self._alias(token["content"])
+        tokenizer = _plain_tokenizer(json.dumps(spec))
+        real_ids = {tokenizer.token_to_id(t["content"]): t["id"] for t in spec["added_tokens"]}
+        return tokenizer, real_ids
+
+
+def _plain_tokenizer(tokenizer_json: str) -> Tokenizer:
+    tokenizer = Tokenizer.from_str(tokenizer_json)
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return tokenizer
