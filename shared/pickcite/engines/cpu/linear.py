@@ -12,6 +12,8 @@ from vllm.model_executor.layers.vocab_parallel_embedding import VocabParallelEmb
 
 # Half the spacing of float16's subnormals: all that a bfloat16 value in range can lose.
 _MAX_ROUNDING = 2.0**-25
+# Wider matrices pack at half the speed and multiply a quarter slower.
+_MAX_ROWS = 4096
 
 
 def pack_weights(model: torch.nn.Module, *, keep_originals: bool) -> None:
@@ -26,10 +28,11 @@ def _pack(layer: LinearBase | VocabParallelEmbedding, keep_original: bool) -> No
     weight = layer.weight.data
     if weight.dtype != torch.float32 or not _fits_float16(weight):
         return
-    packed = torch.ops.quantized.linear_prepack_fp16(weight, None)
+    packed = [torch.ops.quantized.linear_prepack_fp16(w, None) for w in weight.split(_MAX_ROWS)]
 
     def multiply(x: torch.Tensor, _: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
-        product: torch.Tensor = torch.ops.quantized.linear_dynamic_fp16(x, packed)
+        parts: list[torch.Tensor] = [torch.ops.quantized.linear_dynamic_fp16(x, w) for w in packed]
+        product = parts[0] if len(parts) == 1 else torch.cat(parts, dim=-1)
         return product if bias is None else product.add_(bias)
 
     layer.cpu_linear = multiply

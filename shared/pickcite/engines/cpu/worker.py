@@ -28,7 +28,9 @@ class TorchCpuWorker(CPUWorker):
             torch.set_num_threads = set_num_threads
 
     def load_model(self, *args: Any, **kwargs: Any) -> None:
+        threads = torch.get_num_threads()
         super().load_model(*args, **kwargs)
+        torch.set_num_threads(threads)  # vLLM drops to one thread, which suits a GPU.
         runner: Any = self.model_runner
         pack_weights(runner.model, keep_originals=self.lora_config is not None)
         runner.structured_outputs_worker.apply_grammar_bitmask = _apply_grammar_bitmask

@@ -6,6 +6,7 @@ from typing import Any
 
 from vllm.config import ModelConfig, StructuredOutputsConfig, VllmConfig
 from vllm.engine.arg_utils import EngineArgs
+from vllm.platforms import current_platform
 
 from pickcite.engines.cpu.sizing import WeightsTooLargeError
 from pickcite.errors import InputError, UnsupportedError
@@ -17,6 +18,8 @@ _DEFAULTS = {
     "scheduling_policy": "priority",
     "use_tqdm_on_load": False,
 }
+# A CPU is saturated by short steps. Longer ones only delay streams and cancellations.
+_CPU_DEFAULTS = {"max_num_batched_tokens": 256, "max_num_seqs": 128}
 
 
 def create_config(model: str, options: dict[str, Any]) -> VllmConfig:
@@ -30,7 +33,10 @@ def create_config(model: str, options: dict[str, Any]) -> VllmConfig:
         # Otherwise a reasoning parser holds the grammar back until it has seen a thought end.
         enable_in_reasoning=True,
     )
-    arguments = _DEFAULTS | options | {"model": model, "structured_outputs_config": structured}
+    defaults = _DEFAULTS
+    if current_platform.is_cpu() and not options.keys() & {*_CPU_DEFAULTS, "enable_chunked_prefill"}:
+        defaults = _DEFAULTS | _CPU_DEFAULTS
+    arguments = defaults | options | {"model": model, "structured_outputs_config": structured}
     try:
         return EngineArgs(**arguments).create_engine_config()
     except WeightsTooLargeError:

@@ -1,6 +1,8 @@
 """The calls into vLLM's `LLMEngine`. They are internals, so they are kept together."""
 
+import ctypes
 import gc
+import platform
 import threading
 from typing import Any
 
@@ -71,6 +73,9 @@ class Core:
             self.renderer.shutdown()
             del self._engine, client
             gc.collect()
+        # glibc keeps freed weights in its heap unless it is asked to give them back.
+        if platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)
 
     def _adapter(self, path: str) -> LoRARequest:
         if self._config.lora_config is None:

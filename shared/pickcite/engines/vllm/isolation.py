@@ -1,5 +1,6 @@
 """Keeps vLLM's start-up from printing, calling out, or changing the caller's process."""
 
+import logging
 import os
 import random
 import threading
@@ -23,7 +24,9 @@ _starting = threading.Lock()
 
 @contextmanager
 def isolated_start() -> Iterator[None]:
-    with _starting, _environment(), _kept_random_state():
+    with _starting, _environment(), _kept_state():
+        # It warns, as vLLM imports it, that a machine without a GPU has no CUDA runtime.
+        logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
         cpu.adopt()
         yield
 
@@ -44,12 +47,13 @@ def _environment() -> Iterator[None]:
 
 
 @contextmanager
-def _kept_random_state() -> Iterator[None]:
+def _kept_state() -> Iterator[None]:
+    """vLLM reseeds the global random generators and sets torch's thread count."""
     python_state = random.getstate()
     import numpy as np
     import torch
 
-    numpy_state = np.random.get_state()
+    numpy_state, threads = np.random.get_state(), torch.get_num_threads()
     gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
     try:
         with torch.random.fork_rng(devices=gpus):
@@ -57,3 +61,4 @@ def _kept_random_state() -> Iterator[None]:
     finally:
         random.setstate(python_state)
         np.random.set_state(numpy_state)
+        torch.set_num_threads(threads)

@@ -1,0 +1,72 @@
+"""Whether a model can be read, and which tokens its labels are, found by probing its template."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from pickcite.errors import InputError, UnsupportedError
+from pickcite.prompts import Renderer, TokenizedPrompt
+
+
+class ReplyStart:
+    """The tail that every read's prompt ends with, after which the reply begins."""
+
+    def __init__(self, renderer: Renderer) -> None:
+        self._vocabulary = renderer.vocabulary
+        try:
+            first, second = (
+                renderer.render([{"role": "user", "content": text}], None, no_thinking()).token_ids
+                for text in ("x", "7")
+            )
+        except InputError as error:
+            raise UnsupportedError(f"This model cannot be read. {error}") from error
+        controls = set(self._vocabulary.control_ids.values())
+        self._tail: list[int] = []
+        for a, b in zip(reversed(first), reversed(second), strict=False):
+            if a != b:
+                break
+            self._tail.insert(0, a)
+            if a in controls:
+                break
+        if self._vocabulary.decode(first).rstrip().endswith("<think>"):
+            raise UnsupportedError(
+                "This model cannot be read: its template always opens a thought, so the reply's "
+                "first token is not an answer."
+            )
+        self._text = self._vocabulary.decode(self._tail)
+        self._ids = self._vocabulary.encode(self._text)
+        self.tokens = lru_cache(maxsize=8192)(self._tokens)
+
+    def check(self, prompt: TokenizedPrompt) -> None:
+        if prompt.token_ids[len(prompt.token_ids) - len(self._tail) :] != self._tail:
+            raise InputError(
+                "These instructions or chat_template_kwargs end the prompt differently (by "
+                "turning thinking on, perhaps), so the labels' tokens are unknown."
+            )
+
+    def _tokens(self, reply: str) -> tuple[int, ...]:
+        """The tokens of a reply that starts with this text."""
+        ids = self._vocabulary.encode(self._text + self._vocabulary.hide(reply))
+        if ids[: len(self._ids)] != self._ids:
+            raise UnsupportedError(
+                f"This model cannot be read: {reply!r} merges with the end of its chat prompt."
+            )
+        return tuple(ids[len(self._ids) :])
+
+    def check_single_tokens(self, labels: Sequence[str]) -> None:
+        seen = set()
+        for label in labels:
+            tokens = self.tokens(label)
+            if len(tokens) != 1 or tokens in seen:
+                raise UnsupportedError(
+                    f"This model cannot be read by letters: {label!r} is not one distinct token "
+                    "after its chat prompt. Use strategy='names'."
+                )
+            seen.add(tokens)
+
+
+def no_thinking(chat_template_kwargs: dict[str, Any] | None = None) -> dict[str, Any]:
+    options = {"enable_thinking": False, **(chat_template_kwargs or {})}
+    if options["enable_thinking"] or options.get("thinking"):
+        raise InputError("A read is the start of the reply, so thinking must be off.")
+    return options

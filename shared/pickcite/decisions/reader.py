@@ -1,0 +1,114 @@
+"""Asks an engine questions about a state."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from pickcite.decisions import trie
+from pickcite.decisions.probe import ReplyStart, no_thinking
+from pickcite.decisions.questions import MAX_QUESTIONS, Answer, Question
+from pickcite.decisions.state import state_text
+from pickcite.decisions.strategies import Layout, ReadStrategy, resolve
+from pickcite.engines import Engine, Read, Reading, Scheduling, Usage
+from pickcite.errors import InputError
+from pickcite.prompts import Message
+
+# A lone question comes first, unless the state is longer than both this and the question.
+_LONG_STATE = 400
+
+_reply_starts: WeakKeyDictionary[Engine, ReplyStart] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """One layout, ready for the engine: a read for each branch of its labels."""
+
+    names: list[str]
+    branches: list[trie.Branch]
+    reads: list[Read]
+
+
+@dataclass(frozen=True)
+class Reader:
+    engine: Engine
+    strategy: str | ReadStrategy = "names"
+    history: Sequence[Message] = ()
+    """The messages before the question's turn, such as system instructions."""
+    chat_template_kwargs: dict[str, Any] | None = None
+    scheduling: Scheduling = Scheduling()
+
+    async def ask(
+        self, state: object, questions: Sequence[Question], *, state_first: bool | None = None
+    ) -> list[Answer]:
+        """Answer the questions in one engine batch, with what repeats first, to be cached."""
+        if not 1 <= len(questions) <= MAX_QUESTIONS:
+            raise InputError(
+                f"A request takes 1 to {MAX_QUESTIONS} questions; got {len(questions):,}."
+            )
+        plans = await asyncio.to_thread(self._plan_all, state, questions, state_first)
+        reads = [read for group in plans for plan in group for read in plan.reads]
+        readings = iter(await self.engine.aread(reads, self.scheduling))
+        return [
+            _mean(question, [_answer(p, list(islice(readings, len(p.reads)))) for p in group])
+            for question, group in zip(questions, plans, strict=True)
+        ]
+
+    def _plan_all(
+        self, state: object, questions: Sequence[Question], state_first: bool | None
+    ) -> list[list[_Plan]]:
+        text, strategy = state_text(state), resolve(self.strategy)
+        if state_first is None:
+            state_first = len(questions) > 1 or len(text) > max(_LONG_STATE, _size(questions[0]))
+        if self.engine not in _reply_starts:
+            _reply_starts[self.engine] = ReplyStart(self.engine.renderer)
+        start = _reply_starts[self.engine]
+        return [
+            [self._plan(layout, start) for layout in strategy.layouts(text, question, state_first)]
+            for question in questions
+        ]
+
+    def _plan(self, layout: Layout, start: ReplyStart) -> _Plan:
+        prompt = self.engine.render(
+            [*self.history, {"role": "user", "content": layout.content}],
+            chat_template_kwargs=no_thinking(self.chat_template_kwargs),
+        )
+        start.check(prompt)
+        if layout.single_tokens:
+            start.check_single_tokens(list(layout.labels.values()))
+        labels = [start.tokens(layout.opening + label) for label in layout.labels.values()]
+        # A label can merge with the opening's last token, which then belongs to the label.
+        opening = start.tokens(layout.opening)
+        while any(label[: len(opening)] != opening for label in labels):
+            opening = opening[:-1]
+        branches = trie.branches(labels, len(opening))
+        reads = [Read(prompt, tuple(b.labels_by_token), b.reply) for b in branches]
+        return _Plan(list(layout.labels), branches, reads)
+
+
+def _size(question: Question) -> int:
+    return len(question.instructions) + sum(len(str(option)) for option in question.options)
+
+
+def _answer(plan: _Plan, readings: list[Reading]) -> Answer:
+    logprobs = [reading.logprobs for reading in readings]
+    probabilities, mass = trie.label_probabilities(len(plan.names), plan.branches, logprobs)
+    # The prompt counts once. Later branches add only the tokens that they had to compute.
+    usage = readings[0].usage
+    for reading in readings[1:]:
+        computed = reading.usage.input_tokens - reading.usage.cached_tokens
+        usage += replace(reading.usage, input_tokens=computed, cached_tokens=0)
+    on_label = readings[0].top_token in plan.reads[0].labels
+    return Answer(dict(zip(plan.names, probabilities, strict=True)), mass, on_label, usage)
+
+
+def _mean(question: Question, answers: list[Answer]) -> Answer:
+    count = len(answers)
+    return Answer(
+        {o.name: sum(a.probabilities[o.name] for a in answers) / count for o in question.options},
+        sum(answer.label_mass for answer in answers) / count,
+        all(answer.top_token_is_label for answer in answers),
+        sum((answer.usage for answer in answers), Usage()),
+    )

@@ -1,0 +1,97 @@
+"""Read strategies: how a question is put to the model, and which reply stands for each option."""
+
+import json
+import string
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+from pickcite.decisions.questions import Option, Question
+from pickcite.errors import InputError
+
+
+@dataclass(frozen=True)
+class Layout:
+    content: str
+    """The user's turn."""
+    labels: dict[str, str]
+    """By option name, how the reply goes on after `opening`. None is a prefix of another."""
+    opening: str = ""
+    """The start of the reply, written for the model."""
+    single_tokens: bool = False
+    """Whether each label must be one token."""
+
+
+@runtime_checkable
+class ReadStrategy(Protocol):
+    def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
+        """The prompts to read. Their probabilities are averaged."""
+
+
+@dataclass(frozen=True)
+class Letters:
+    """vLLM's next-token read: the state, then the options under A-Z, yes/no or 0-9."""
+
+    def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
+        alphabet, what = _ALPHABETS[question.kind]
+        if len(question.options) > len(alphabet):
+            raise InputError(
+                f"The letter read takes at most {len(alphabet)} options in a {question.kind}; "
+                f"got {len(question.options)}. Use strategy='names'."
+            )
+        labelled = dict(zip(question.options, alphabet, strict=False))
+        lines = [f"Question: {question.instructions}"] if question.instructions else []
+        for option, label in labelled.items():
+            text = str(option) if question.kind == "choice" else option.description
+            lines.append(f"{label}: {text}" if text else label)
+        content = "\n".join([state, "", *lines, f"Answer with {what} only."])
+        labels = {option.name: label for option, label in labelled.items()}
+        return [Layout(content, labels, single_tokens=True)]
+
+
+_ALPHABETS = {
+    "choice": (tuple(string.ascii_uppercase), "the letter of one option"),
+    "yes_no": (("yes", "no"), "yes or no"),
+    "score": (tuple(string.digits), "the number of one level"),
+}
+
+
+@dataclass(frozen=True)
+class Names:
+    """Reads the options' own names, as the value in a JSON reply."""
+
+    both_orders: bool = False
+    """Also read with the options reversed, which evens out position bias at twice the cost."""
+
+    def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
+        options = list(question.options)
+        if question.kind == "choice":
+            # The caller's order must not matter.
+            options.sort(key=lambda option: (option.name.casefold(), option.name))
+        orders = [options, options[::-1]] if self.both_orders else [options]
+        return [_names_layout(state, question, order, state_first) for order in orders]
+
+
+def _names_layout(
+    state: str, question: Question, options: list[Option], state_first: bool
+) -> Layout:
+    listing = "\n".join(f"- {option}" for option in options)
+    task = f'{question.instructions}\n\nOptions:\n{listing}\n\nReply as {{"answer": "<option>"}}.'
+    parts = [f"Input: {state}", task.lstrip()]
+    # The closing quote tells a name from a longer one that starts with it.
+    labels = {o.name: json.dumps(o.name, ensure_ascii=False)[1:] + "}" for o in options}
+    return Layout("\n\n".join(parts if state_first else parts[::-1]), labels, '{"answer": "')
+
+
+STRATEGIES: dict[str, ReadStrategy] = {
+    "names": Names(),
+    "names_both_orders": Names(both_orders=True),
+    "letters": Letters(),
+}
+
+
+def resolve(strategy: str | ReadStrategy) -> ReadStrategy:
+    if isinstance(strategy, ReadStrategy):
+        return strategy
+    if strategy not in STRATEGIES:
+        raise InputError(f"Unknown strategy {strategy!r}. Choose from {', '.join(STRATEGIES)}.")
+    return STRATEGIES[strategy]
