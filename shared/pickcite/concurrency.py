@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Awaitable, Coroutine, Generator, Ite
 from functools import cache
 from typing import Any, TypeVar
 
-from pickcite.errors import UnsupportedError
+from pickcite.errors import PickciteError, UnsupportedError
 
 T = TypeVar("T")
 
@@ -70,3 +70,15 @@ async def gather(awaitables: Iterable[Awaitable[T]]) -> list[T]:
     finally:
         for task in tasks:
             task.cancel()
+
+
+async def each(awaitables: Iterable[Awaitable[T]]) -> list[T | PickciteError]:
+    """Like `gather`, but one bad input fails alone: its error takes its result's place."""
+
+    async def caught(awaitable: Awaitable[T]) -> T | PickciteError:
+        try:
+            return await awaitable
+        except PickciteError as error:
+            return error
+
+    return await gather(map(caught, awaitables))

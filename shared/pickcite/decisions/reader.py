@@ -1,13 +1,16 @@
 """Asks an engine questions about a state."""
 
 import asyncio
+import hashlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from pickcite import concurrency
 from pickcite.decisions import trie
+from pickcite.decisions.memo import Memo
 from pickcite.decisions.probe import ReplyStart, no_thinking
 from pickcite.decisions.questions import MAX_QUESTIONS, Answer, Question
 from pickcite.decisions.state import state_text
@@ -20,15 +23,27 @@ from pickcite.prompts import Message
 _LONG_STATE = 400
 
 _reply_starts: WeakKeyDictionary[Engine, ReplyStart] = WeakKeyDictionary()
+_constants: WeakKeyDictionary[Engine, Memo[Answer]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class _Plan:
     """One layout, ready for the engine: a read for each branch of its labels."""
 
-    names: list[str]
+    layout: Layout
     branches: list[trie.Branch]
     reads: list[Read]
+
+    def answer(self, readings: list[Reading]) -> Answer:
+        names, logprobs = self.layout.labels, [reading.logprobs for reading in readings]
+        probabilities, mass = trie.label_probabilities(len(names), self.branches, logprobs)
+        # The prompt counts once. Later branches add only the tokens that they had to compute.
+        usage = readings[0].usage
+        for reading in readings[1:]:
+            computed = reading.usage.input_tokens - reading.usage.cached_tokens
+            usage += replace(reading.usage, input_tokens=computed, cached_tokens=0)
+        on_label = readings[0].top_token in self.reads[0].labels
+        return Answer(dict(zip(names, probabilities, strict=True)), mass, on_label, usage)
 
 
 @dataclass(frozen=True)
@@ -48,13 +63,29 @@ class Reader:
             raise InputError(
                 f"A request takes 1 to {MAX_QUESTIONS} questions; got {len(questions):,}."
             )
-        plans = await asyncio.to_thread(self._plan_all, state, questions, state_first)
-        reads = [read for group in plans for plan in group for read in plan.reads]
-        readings = iter(await self.engine.aread(reads, self.scheduling))
+        groups = await asyncio.to_thread(self._plan_all, state, questions, state_first)
+        plans = [plan for group in groups for plan in group]
+        constant = await concurrency.gather(self._recall(p) for p in plans if p.layout.constant)
+        varying = await self._read([plan for plan in plans if not plan.layout.constant])
+        answers = {True: iter(constant), False: iter(varying)}
         return [
-            _mean(question, [_answer(p, list(islice(readings, len(p.reads)))) for p in group])
-            for question, group in zip(questions, plans, strict=True)
+            _pooled(question, [(p.layout.weight, next(answers[p.layout.constant])) for p in group])
+            for question, group in zip(questions, groups, strict=True)
         ]
+
+    async def _read(self, plans: Sequence[_Plan]) -> list[Answer]:
+        reads = [read for plan in plans for read in plan.reads]
+        readings = iter(await self.engine.aread(reads, self.scheduling))
+        return [plan.answer([next(readings) for _ in plan.reads]) for plan in plans]
+
+    async def _recall(self, plan: _Plan) -> Answer:
+        async def read() -> Answer:
+            [answer] = await self._read([plan])
+            return replace(answer, usage=Usage())
+
+        asked = (plan.reads[0].prompt.token_ids, plan.layout, self.scheduling.lora)
+        key = hashlib.sha256(repr(asked).encode()).digest()
+        return await _constants.setdefault(self.engine, Memo()).get(key, read)
 
     def _plan_all(
         self, state: object, questions: Sequence[Question], state_first: bool | None
@@ -85,30 +116,22 @@ class Reader:
             opening = opening[:-1]
         branches = trie.branches(labels, len(opening))
         reads = [Read(prompt, tuple(b.labels_by_token), b.reply) for b in branches]
-        return _Plan(list(layout.labels), branches, reads)
+        self.engine.renderer.check_fits(len(prompt.token_ids) + max(len(r.reply) for r in reads))
+        return _Plan(layout, branches, reads)
 
 
 def _size(question: Question) -> int:
     return len(question.instructions) + sum(len(str(option)) for option in question.options)
 
 
-def _answer(plan: _Plan, readings: list[Reading]) -> Answer:
-    logprobs = [reading.logprobs for reading in readings]
-    probabilities, mass = trie.label_probabilities(len(plan.names), plan.branches, logprobs)
-    # The prompt counts once. Later branches add only the tokens that they had to compute.
-    usage = readings[0].usage
-    for reading in readings[1:]:
-        computed = reading.usage.input_tokens - reading.usage.cached_tokens
-        usage += replace(reading.usage, input_tokens=computed, cached_tokens=0)
-    on_label = readings[0].top_token in plan.reads[0].labels
-    return Answer(dict(zip(plan.names, probabilities, strict=True)), mass, on_label, usage)
-
-
-def _mean(question: Question, answers: list[Answer]) -> Answer:
-    count = len(answers)
-    return Answer(
-        {o.name: sum(a.probabilities[o.name] for a in answers) / count for o in question.options},
-        sum(answer.label_mass for answer in answers) / count,
-        all(answer.top_token_is_label for answer in answers),
-        sum((answer.usage for answer in answers), Usage()),
+def _pooled(question: Question, weighted: list[tuple[float, Answer]]) -> Answer:
+    logs = {
+        o.name: sum(w * math.log(max(a.probabilities[o.name], math.ulp(0))) for w, a in weighted)
+        for o in question.options
+    }
+    total = trie.log_sum(list(logs.values()))
+    return replace(
+        weighted[0][1],
+        probabilities={name: math.exp(value - total) for name, value in logs.items()},
+        usage=sum((answer.usage for _, answer in weighted), Usage()),
     )

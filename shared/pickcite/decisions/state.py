@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from pickcite.errors import InputError, UnsupportedError
+from pickcite.errors import InputError, PickciteError, UnsupportedError
 from pickcite.prompts.limits import check_input
 
 
@@ -20,6 +20,14 @@ def state_text(state: object) -> str:
             return _content(messages[0])
         return "\n".join(map(_turn, messages))
     return _json(state)
+
+
+def text_or_error(state: object) -> str | PickciteError:
+    """For a batch, in which a state that is bad, or already an error, fails alone."""
+    try:
+        return state if isinstance(state, PickciteError) else state_text(state)
+    except PickciteError as error:
+        return error
 
 
 def _json(value: object) -> str:

@@ -2,10 +2,10 @@
 
 import json
 import string
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, runtime_checkable
 
-from pickcite.decisions.questions import Option, Question
+from pickcite.decisions.questions import Question
 from pickcite.errors import InputError
 
 
@@ -19,12 +19,16 @@ class Layout:
     """The start of the reply, written for the model."""
     single_tokens: bool = False
     """Whether each label must be one token."""
+    weight: float = 1.0
+    """The power that its probabilities are raised to. A negative one takes out a bias."""
+    constant: bool = False
+    """Whether it is the same for every state, so that it is read once and remembered."""
 
 
 @runtime_checkable
 class ReadStrategy(Protocol):
     def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
-        """The prompts to read. Their probabilities are averaged."""
+        """The prompts to read, whose probabilities are multiplied. Diagnostics are the first's."""
 
 
 @dataclass(frozen=True)
@@ -59,32 +63,36 @@ _ALPHABETS = {
 class Names:
     """Reads the options' own names, as the value in a JSON reply."""
 
-    both_orders: bool = False
-    """Also read with the options reversed, which evens out position bias at twice the cost."""
+    prior_weight: float = 0.5
+    """How much of a choice's bias, read on an empty input, is taken out."""
 
     def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
-        options = list(question.options)
-        if question.kind == "choice":
-            # The caller's order must not matter.
-            options.sort(key=lambda option: (option.name.casefold(), option.name))
-        orders = [options, options[::-1]] if self.both_orders else [options]
-        return [_names_layout(state, question, order, state_first) for order in orders]
+        layout = _names_layout(state, question, state_first)
+        if question.kind != "choice" or not self.prior_weight:
+            return [layout]
+        empty = _names_layout("N/A", question, state_first)
+        return [layout, replace(empty, weight=-self.prior_weight, constant=True)]
 
 
-def _names_layout(
-    state: str, question: Question, options: list[Option], state_first: bool
-) -> Layout:
-    listing = "\n".join(f"- {option}" for option in options)
-    task = f'{question.instructions}\n\nOptions:\n{listing}\n\nReply as {{"answer": "<option>"}}.'
+def _names_layout(state: str, question: Question, state_first: bool) -> Layout:
+    options, key = list(question.options), "answer"
+    if question.kind == "choice":
+        # The caller's order must not matter.
+        options.sort(key=lambda option: (option.name.casefold(), option.name))
+        key = "category"
+    listing = "\n".join(
+        f"- {o.name}: {o.description}" if o.description else f"- {o.name}" for o in options
+    )
+    task = f'{question.instructions}\n\nOptions:\n{listing}\n\nReply as {{"{key}": "<option>"}}.'
     parts = [f"Input: {state}", task.lstrip()]
     # The closing quote tells a name from a longer one that starts with it.
     labels = {o.name: json.dumps(o.name, ensure_ascii=False)[1:] + "}" for o in options}
-    return Layout("\n\n".join(parts if state_first else parts[::-1]), labels, '{"answer": "')
+    return Layout("\n\n".join(parts if state_first else parts[::-1]), labels, f'{{"{key}": "')
 
 
 STRATEGIES: dict[str, ReadStrategy] = {
     "names": Names(),
-    "names_both_orders": Names(both_orders=True),
+    "names_raw": Names(prior_weight=0),
     "letters": Letters(),
 }
 

@@ -43,8 +43,7 @@ def label_probabilities(
     """Each label's probability, and the label mass: the chance of never leaving the labels."""
     shares, raw = [0.0] * count, [0.0] * count
     for branch, values in zip(found, logprobs, strict=True):
-        top = max(values)
-        total = top + math.log(sum(math.exp(value - top) for value in values))
+        total = log_sum(values)
         if not math.isfinite(total):
             raise EngineError("The model returned no finite probability for any label.")
         for members, value in zip(branch.labels_by_token.values(), values, strict=True):
@@ -52,3 +51,8 @@ def label_probabilities(
                 shares[member] += value - total
                 raw[member] += value
     return [math.exp(share) for share in shares], min(1.0, sum(map(math.exp, raw)))
+
+
+def log_sum(logs: Sequence[float]) -> float:
+    top = max(logs)
+    return top + math.log(math.fsum(math.exp(value - top) for value in logs))

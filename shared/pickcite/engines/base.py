@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
 from typing import Any, Self
 
 from pickcite import concurrency
-from pickcite.engines.requests import Delta, Read, Reading, Sampling, Scheduling
+from pickcite.engines.requests import Constraint, Delta, Read, Reading, Sampling, Scheduling
 from pickcite.errors import EngineClosedError, InputError
 from pickcite.prompts import Message, Renderer, TokenizedPrompt
 
@@ -54,23 +54,23 @@ class Engine(ABC):
         prompt: TokenizedPrompt,
         sampling: Sampling = Sampling(),
         *,
-        grammar: str | None = None,
+        constraint: Constraint = None,
         scheduling: Scheduling = Scheduling(),
     ) -> AsyncGenerator[Delta, None]:
-        """Stream text, under an EBNF `grammar` if given. Closing the stream aborts the request."""
+        """Stream text, under a grammar or JSON schema. Closing the stream aborts the request."""
         self._check_open()
         self._check_prompt(prompt)
-        return self._generate(prompt, sampling, grammar, scheduling)
+        return self._generate(prompt, sampling, constraint, scheduling)
 
     def generate(
         self,
         prompt: TokenizedPrompt,
         sampling: Sampling = Sampling(),
         *,
-        grammar: str | None = None,
+        constraint: Constraint = None,
         scheduling: Scheduling = Scheduling(),
     ) -> Generator[Delta, None, None]:
-        stream = self.agenerate(prompt, sampling, grammar=grammar, scheduling=scheduling)
+        stream = self.agenerate(prompt, sampling, constraint=constraint, scheduling=scheduling)
         return concurrency.iterate(stream)
 
     def close(self) -> None:
@@ -108,7 +108,7 @@ class Engine(ABC):
         self,
         prompt: TokenizedPrompt,
         sampling: Sampling,
-        grammar: str | None,
+        constraint: Constraint,
         scheduling: Scheduling,
     ) -> AsyncGenerator[Delta, None]: ...
 

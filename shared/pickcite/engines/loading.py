@@ -1,5 +1,6 @@
 """Opening an engine by the name of its model."""
 
+import asyncio
 import json
 import os
 import sys
@@ -39,11 +40,44 @@ def load(
     return engine
 
 
-def load_shared(model: str, options: Mapping[str, Any]) -> Engine:
-    """The process's one engine for this model and these options, loaded on first use."""
-    key = json.dumps([model, options], sort_keys=True, default=repr)
-    if key not in _shared or _shared[key].closed:
+class EngineSource:
+    """The caller's engine, or a model that is loaded on first use, once per process."""
+
+    def __init__(
+        self,
+        engine: Engine | None = None,
+        model: str | None = None,
+        engine_kwargs: Mapping[str, Any] | None = None,
+    ) -> None:
+        if engine is None:
+            if not model:
+                raise InputError("Pass engine=pickcite.load(...), or model= with a model's name.")
+        elif not isinstance(engine, Engine):
+            raise InputError(f"engine must come from pickcite.load(); got {engine!r:.100}.")
+        elif engine_kwargs:
+            raise InputError("engine_kwargs go with model=. This engine is already loaded.")
+        elif model and model != engine.model:
+            raise InputError(f"model is {model!r}, but the engine runs {engine.model!r}.")
+        self.model: str = engine.model if engine else str(model)
+        self._engine = engine
+        self._options = dict(engine_kwargs or {})
+
+    def get(self) -> Engine:
+        if engine := self._loaded():
+            return engine
         with _loading:
-            if key not in _shared or _shared[key].closed:
-                _shared[key] = load(model, **options)
-    return _shared[key]
+            _shared[self._key] = self._loaded() or load(self.model, **self._options)
+            return _shared[self._key]
+
+    async def aget(self) -> Engine:
+        return self._loaded() or await asyncio.to_thread(self.get)
+
+    @property
+    def _key(self) -> str:
+        return json.dumps([self.model, self._options], sort_keys=True, default=repr)
+
+    def _loaded(self) -> Engine | None:
+        if self._engine:
+            return self._engine
+        engine = _shared.get(self._key)
+        return engine if engine and not engine.closed else None

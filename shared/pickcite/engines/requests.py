@@ -1,5 +1,7 @@
 """What is asked of an engine, and what it answers."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -11,10 +13,10 @@ from pickcite.prompts import TokenizedPrompt
 FinishReason: TypeAlias = Literal["stop", "stop_string", "length"]
 
 
-class Sampling(BaseModel):
-    """How tokens are drawn. The model's own generation config is never applied."""
+class SamplingOptions(BaseModel):
+    """How tokens are drawn, as in vLLM. The model's own generation config is never applied."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     max_tokens: int = Field(default=512, ge=1)
     temperature: float = Field(default=0.0, ge=0)
@@ -26,16 +28,29 @@ class Sampling(BaseModel):
     repetition_penalty: float = Field(default=1.0, gt=0)
     logit_bias: dict[int, float] = Field(default_factory=dict, max_length=1024)
     seed: int | None = Field(default=None, ge=-(2**63), lt=2**63)
-    stop: tuple[Annotated[str, Field(min_length=1)], ...] = ()
+    stop: list[Annotated[str, Field(min_length=1)]] | None = None
+
+
+class Sampling(SamplingOptions):
+    model_config = ConfigDict(frozen=True)
 
     def __init__(self, **options: Any) -> None:
-        try:
+        with naming_bad_options(Sampling):
             super().__init__(**options)
-        except ValidationError as error:
-            faults = "; ".join(f"{fault['loc'][0]}: {fault['msg']}" for fault in error.errors())
-            raise InputError(
-                f"Bad sampling option. {faults}. The options are {', '.join(Sampling.model_fields)}."
-            ) from None
+
+
+@contextmanager
+def naming_bad_options(model: type[BaseModel]) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        faults = " ".join(f"{fault['loc'][0]}: {fault['msg']}." for fault in error.errors())
+        known = ", ".join(model.model_fields)
+        raise InputError(f"Bad option. {faults} The options are {known}.") from None
+
+
+Constraint: TypeAlias = str | dict[str, Any] | None
+"""A grammar in the engine's dialect, or a JSON schema."""
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,8 @@ class Vocabulary:
             for id_, token in added.items()
             if token.special or _TAG.fullmatch(token.content)
         }
+        self.printable_control_ids = [i for i in self.control_ids.values() if not added[i].special]
+        """Control tokens that decoding does not drop and grammars take for text, like `<think>`."""
         self._spellings = {id_: text for text, id_ in self.control_ids.items()}
         longest_first = sorted(self.control_ids, key=len, reverse=True)
         self._control = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")

@@ -16,7 +16,9 @@ from vllm.sampling_params import (
 )
 
 from pickcite.engines.base import Engine
+from pickcite.engines.constraints import to_grammar
 from pickcite.engines.requests import (
+    Constraint,
     Delta,
     FinishReason,
     Read,
@@ -102,13 +104,10 @@ class VllmEngine(Engine):
         self,
         prompt: TokenizedPrompt,
         sampling: Sampling,
-        grammar: str | None,
+        constraint: Constraint,
         scheduling: Scheduling,
     ) -> AsyncGenerator[Delta, None]:
-        if grammar is not None and self.grammar_backend == "outlines":
-            raise UnsupportedError(
-                "vLLM's outlines backend takes no grammars. Use xgrammar (the default) or guidance."
-            )
+        grammar = None if constraint is None else to_grammar(constraint, self.grammar_backend)
         room = self.context_length - len(prompt.token_ids)
         request = Request(prompt.token_ids, (), _generation_params(sampling, grammar, room))
         count = 0
@@ -134,7 +133,6 @@ def _generation_params(sampling: Sampling, grammar: str | None, room: int) -> Sa
         "max_tokens": min(sampling.max_tokens, room),
         # Without a seed, vLLM draws one from NumPy's global generator, which is the caller's.
         "seed": secrets.randbits(63) if sampling.seed in (None, -1) else sampling.seed,
-        "stop": list(sampling.stop),
         "logit_bias": sampling.logit_bias or None,
     }
     try:

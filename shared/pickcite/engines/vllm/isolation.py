@@ -3,6 +3,7 @@
 import logging
 import os
 import random
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,8 +49,8 @@ def _environment() -> Iterator[None]:
 
 @contextmanager
 def _kept_state() -> Iterator[None]:
-    """vLLM reseeds the global random generators and sets torch's thread count."""
-    python_state = random.getstate()
+    """vLLM reseeds the global random generators and sets torch's threads and an excepthook."""
+    python_state, excepthook = random.getstate(), sys.excepthook
     import numpy as np
     import torch
 
@@ -62,3 +63,4 @@ def _kept_state() -> Iterator[None]:
         random.setstate(python_state)
         np.random.set_state(numpy_state)
         torch.set_num_threads(threads)
+        sys.excepthook = excepthook

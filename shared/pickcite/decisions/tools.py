@@ -1,0 +1,114 @@
+"""Which of many tools a conversation needs."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from pickcite import concurrency
+from pickcite.decisions.questions import MAX_OPTIONS, Option, Question
+from pickcite.decisions.reader import Reader
+from pickcite.decisions.state import state_text
+from pickcite.engines.loading import EngineSource
+from pickcite.errors import ContextOverflowError, InputError
+from pickcite.prompts import Message
+
+if TYPE_CHECKING:
+    from pickcite.decisions.fitting.head import Embed, Vectors
+
+SHORTLIST = 16
+
+_INSTRUCTIONS = "Which tool should the assistant call to fulfil the user's latest request?"
+_NONE = "none_of_these"
+_NONE_MEANS = "No tool here does what the user asks for, or no tool is needed."
+# What a routing read is shown of a conversation. The chat model itself still sees all of it.
+_LAST_MESSAGES = 12
+_RESULT_CHARACTERS = 400
+
+
+def describe_tool(description: str | None, parameters: Mapping[str, Any] | None) -> str | None:
+    arguments = ", ".join((parameters or {}).get("properties", ()))
+    return " ".join(f"{description or ''} {f'({arguments})' if arguments else ''}".split()) or None
+
+
+def recent(messages: Sequence[Message]) -> list[Message]:
+    """The end of a conversation, with the user's latest request and with tools' results clipped."""
+    turns = [message for message in messages if message["role"] not in ("system", "developer")]
+    requests = [index for index, turn in enumerate(turns) if turn["role"] == "user"]
+    kept = sorted({*requests[-1:], *range(len(turns))[-_LAST_MESSAGES:]})
+    return [_clipped(turns[index]) for index in kept]
+
+
+def _clipped(message: Message) -> Message:
+    content = message.get("content")
+    if message["role"] == "tool" and isinstance(content, str) and len(content) > _RESULT_CHARACTERS:
+        return {**message, "content": content[:_RESULT_CHARACTERS] + " …"}
+    return message
+
+
+@dataclass
+class ToolSelector:
+    source: EngineSource
+    max_tools: int
+    none_above: float = 0.5
+    """No tool is selected when the probability that none fits is above this."""
+    embed: "Embed | None" = None
+    """With it, the model reads only the `shortlist` tools that are nearest to the state."""
+    shortlist: int = SHORTLIST
+    _vectors: "dict[str, Vectors]" = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.max_tools <= (self.shortlist if self.embed else MAX_OPTIONS):
+            raise InputError(
+                f"max_tools must be at least 1 and no more than the shortlist; got {self.max_tools}."
+            )
+
+    async def select(self, state: object, tools: Mapping[str, str | None]) -> dict[str, float]:
+        """From descriptions by name, the likeliest tools with their probabilities, or none."""
+        if len(tools) > MAX_OPTIONS:
+            raise InputError(f"At most {MAX_OPTIONS:,} tools can be ranked; got {len(tools):,}.")
+        if _NONE in tools:
+            raise InputError(f"{_NONE!r} is reserved. Rename the tool.")
+        if not tools:
+            return {}
+        text = state_text(state)
+        if self.embed and len(tools) > self.shortlist:
+            tools = await asyncio.to_thread(self._nearest, text, tools)
+        found = await self._rank(Reader(await self.source.aget()), text, tools)
+        if found[_NONE] > self.none_above:
+            return {}
+        return {name: found[name] for name in _best(found, self.max_tools)}
+
+    async def _rank(
+        self, reader: Reader, text: str, tools: Mapping[str, str | None]
+    ) -> dict[str, float]:
+        """Tools that overflow the context are halved, and the best of each half are read again."""
+        if len(tools) < MAX_OPTIONS:
+            question = Question.choice(_INSTRUCTIONS, {**tools, _NONE: _NONE_MEANS})
+            try:
+                return (await reader.ask(text, [question], state_first=False))[0].probabilities
+            except ContextOverflowError:
+                if len(tools) <= 2:
+                    raise
+        names = sorted(tools)
+        halves = await concurrency.gather(
+            self._rank(reader, text, {name: tools[name] for name in half})
+            for half in (names[: len(names) // 2], names[len(names) // 2 :])
+        )
+        passed = max(1, min(self.max_tools, len(tools) // 4))
+        finalists = [name for found in halves for name in _best(found, passed)]
+        return await self._rank(reader, text, {name: tools[name] for name in finalists})
+
+    def _nearest(self, text: str, tools: Mapping[str, str | None]) -> dict[str, str | None]:
+        from pickcite.decisions.fitting.head import label_text, vectorize
+
+        texts = {name: label_text(Option(name, about)) for name, about in tools.items()}
+        new = [one for one in texts.values() if one not in self._vectors]
+        query, *vectors = vectorize([text, *new], self.embed)
+        self._vectors.update(zip(new, vectors, strict=True))
+        nearness = {name: float(self._vectors[texts[name]] @ query) for name in tools}
+        return {name: tools[name] for name in _best(nearness, self.shortlist)}
+
+
+def _best(scores: Mapping[str, float], count: int) -> list[str]:
+    return sorted(scores.keys() - {_NONE}, key=lambda name: (-scores[name], name))[:count]
