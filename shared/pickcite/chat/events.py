@@ -1,0 +1,71 @@
+"""What a reply streams: thoughts, text or a tool call, and then its end."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from pickcite.citations import CitedText, Source
+from pickcite.engines import Usage
+
+
+@dataclass(frozen=True)
+class Thought:
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """JSON."""
+    error: str | None = None
+    """Why the arguments cannot be used: they were cut, or break a rule no grammar can hold."""
+
+
+@dataclass(frozen=True)
+class End:
+    finish_reason: str
+    """`stop`, `tool_calls`, or one of the two cuts: `length` and `stop_string`."""
+    usage: Usage
+    abstained: bool = False
+    unsupported: list[str] = field(default_factory=list)
+    """The claims that their evidence does not support."""
+    cut_text: str = ""
+    """What a cut left uncited, and was therefore not shown."""
+    sources: dict[int, Source] = field(default_factory=dict, repr=False)
+    """Those in scope, by number."""
+    source_numbers: dict[str, int] = field(default_factory=dict, repr=False)
+    """Kept on the reply's message, so that the next turn numbers its sources the same."""
+
+    def metadata(self, model: str) -> dict[str, Any]:
+        found = {"model_name": model, "finish_reason": self.finish_reason, "abstained": self.abstained}
+        if self.source_numbers:
+            found |= {"unsupported": self.unsupported, "source_numbers": self.source_numbers}
+        return found | ({"cut_text": self.cut_text} if self.cut_text else {})
+
+
+Event: TypeAlias = Thought | str | CitedText | ToolCall | End
+"""Plain text comes as tokens, and a cited answer as sentences."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A stream, collected."""
+
+    answer: CitedText
+    thought: str
+    tool_call: ToolCall | None
+    end: End
+
+
+def collect(events: Iterable[Event]) -> Reply:
+    *body, end = events
+    assert isinstance(end, End)
+    plain = CitedText("".join(event for event in body if isinstance(event, str)))
+    return Reply(
+        sum((event for event in body if isinstance(event, CitedText)), plain),
+        "".join(event.text for event in body if isinstance(event, Thought)),
+        next((event for event in body if isinstance(event, ToolCall)), None),
+        end,
+    )

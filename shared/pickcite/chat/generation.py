@@ -1,0 +1,112 @@
+"""The engine's requests for one reply: an optional thought, then the text. Usage adds up."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from pickcite.chat.events import End, Event, Thought
+from pickcite.chat.settings import ChatSettings, sampling_of, scheduling_of
+from pickcite.citations import Source, grammar
+from pickcite.citations.answering import CitedStream
+from pickcite.citations.checker import Checker
+from pickcite.decisions import Reader
+from pickcite.engines import Delta, Engine, Usage
+from pickcite.engines.requests import Constraint
+from pickcite.prompts import Message, TokenizedPrompt
+
+_OPEN, _CLOSE = "<think>", "</think>"
+_BANNED = -100.0
+_MAX_BIASES = 1024
+
+
+@dataclass
+class Generation:
+    engine: Engine
+    settings: ChatSettings
+    usage: Usage = Usage()
+
+    @property
+    def reader(self) -> Reader:
+        template = self.settings.chat_template_kwargs | {"enable_thinking": False}
+        return Reader(
+            self.engine, chat_template_kwargs=template, scheduling=scheduling_of(self.settings)
+        )
+
+    async def render(self, messages: Sequence[Message]) -> TokenizedPrompt:
+        template = {"enable_thinking": False} | self.settings.chat_template_kwargs
+        return await asyncio.to_thread(self.engine.render, messages, chat_template_kwargs=template)
+
+    async def text(
+        self, messages: Sequence[Message], constraint: Constraint = None
+    ) -> AsyncGenerator[Event, None]:
+        async with aclosing(self._generate(await self.render(messages), constraint)) as stream:
+            async for item in stream:
+                if isinstance(item, Thought):
+                    yield item
+                    continue
+                if item.text:
+                    yield item.text
+                if item.finish_reason:
+                    yield End(item.finish_reason, self.usage)
+
+    async def cited(
+        self, prompt: TokenizedPrompt, sources: Mapping[int, Source], question: str
+    ) -> AsyncGenerator[Event, None]:
+        rules = grammar.build(sources, self.settings, self.engine.grammar_backend)
+        checker = await asyncio.to_thread(Checker, sources, self.settings, self.reader, question)
+        answer = CitedStream(checker)
+        async with aclosing(self._generate(prompt, rules)) as stream:
+            async for item in stream:
+                if isinstance(item, Thought):
+                    yield item
+                    continue
+                async for piece in answer.feed(item):
+                    yield piece
+                if item.finish_reason:
+                    yield End(
+                        item.finish_reason,
+                        self.usage + checker.judge.usage,
+                        answer.abstained,
+                        checker.unsupported,
+                        answer.cut_text,
+                        dict(sources),
+                    )
+
+    async def _generate(
+        self, prompt: TokenizedPrompt, constraint: Constraint
+    ) -> AsyncGenerator[Thought | Delta, None]:
+        """A thought is a request of its own, so that the constraint binds all of the answer."""
+        vocabulary = self.engine.renderer.vocabulary
+        opened = vocabulary.decode(prompt.token_ids[-4:]).rstrip().endswith(_OPEN)
+        wanted = self.settings.chat_template_kwargs.get("enable_thinking")
+        if opened or (wanted and _CLOSE in vocabulary.control_ids):
+            prompt = prompt if opened else prompt.extended(vocabulary.encode(_OPEN + "\n"))
+            thought = ""
+            budget = {"max_tokens": self.settings.max_thinking_tokens, "stop": [_CLOSE]}
+            async with aclosing(self._request(prompt, None, budget)) as stream:
+                async for delta in stream:
+                    thought += delta.text
+                    if delta.text:
+                        yield Thought(delta.text)
+            closed = f"{vocabulary.hide(thought).rstrip()}\n{_CLOSE}\n"
+            prompt = prompt.extended(vocabulary.encode(closed))
+        own = self.settings.logit_bias
+        banned = dict.fromkeys(vocabulary.printable_control_ids[: _MAX_BIASES - len(own)], _BANNED)
+        async with aclosing(self._request(prompt, constraint, {"logit_bias": banned | own})) as stream:
+            async for delta in stream:
+                yield delta
+
+    async def _request(
+        self, prompt: TokenizedPrompt, constraint: Constraint, changes: Mapping[str, object]
+    ) -> AsyncGenerator[Delta, None]:
+        stream = self.engine.agenerate(
+            prompt,
+            sampling_of(self.settings, **changes),
+            constraint=constraint,
+            scheduling=scheduling_of(self.settings),
+        )
+        async with aclosing(stream):
+            async for delta in stream:
+                self.usage += delta.usage
+                yield delta

@@ -1,0 +1,36 @@
+"""The settings of a chat model, declared once for every framework."""
+
+from typing import Any
+
+from pydantic import Field
+
+from pickcite.citations import CitationOptions
+from pickcite.engines import Sampling, Scheduling
+from pickcite.engines.requests import SamplingOptions, naming_bad_options
+
+
+class ChatSettings(SamplingOptions, CitationOptions):
+    chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)
+    """For the chat template. Thinking is off unless `enable_thinking` is true here."""
+    max_thinking_tokens: int = Field(default=1024, ge=1)
+    """A thought is closed after this many tokens. They do not count towards `max_tokens`."""
+    max_tool_calls: int = Field(default=8, ge=1)
+    """After this many calls since the user last spoke, a model that may choose answers."""
+    lora: str | None = None
+    """The folder or hub name of a LoRA adapter. The engine needs `enable_lora=True`."""
+    priority: int = 0
+    """Lower runs first."""
+
+    def overridden(self, **changes: Any) -> "ChatSettings":
+        """These settings, changed for one call. An unknown name is an error."""
+        current = {name: getattr(self, name) for name in ChatSettings.model_fields}
+        with naming_bad_options(ChatSettings):
+            return ChatSettings(**current | changes)
+
+
+def sampling_of(settings: ChatSettings, **changes: Any) -> Sampling:
+    return Sampling(**settings.model_dump(include=set(Sampling.model_fields)) | changes)
+
+
+def scheduling_of(settings: ChatSettings) -> Scheduling:
+    return Scheduling(settings.lora, settings.priority)

@@ -1,0 +1,76 @@
+"""Tool calls without a parser: a read picks the tool, and its schema forces the arguments."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pickcite.decisions import Answer, Question, Reader
+from pickcite.decisions.tools import describe_tool, recent
+from pickcite.errors import InputError
+from pickcite.prompts import Message
+
+_REPLY = "reply_to_user"
+_FIRST = "No tool is needed: reply directly, as to a greeting or small talk."
+_LATER = "The tools' results so far are enough: give the final answer now."
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+    @classmethod
+    def from_openai(cls, tool: Mapping[str, Any]) -> Self:
+        match tool:
+            case {"function": {"name": str(name)} as function} if name != _REPLY:
+                parameters = function.get("parameters") or {"type": "object", "properties": {}}
+                return cls(name, function.get("description") or "", parameters)
+        raise InputError(f"A tool needs a function with a name of its own; got {tool!r:.200}.")
+
+    @property
+    def request(self) -> str:
+        schema = json.dumps(self.parameters, ensure_ascii=False)
+        return (
+            f"Call the tool {self.name}. {self.description}\nIts parameters: {schema}\n"
+            "Reply with only the arguments for this request, as a JSON object."
+        )
+
+
+def allowed(tools: Sequence[Tool], tool_choice: str) -> list[Tool]:
+    """The tools that may be called under `auto`, `required`, `none` or a tool's name."""
+    names = [tool.name for tool in tools]
+    if len(set(names)) < len(names):
+        raise InputError(f"Two tools are named {max(names, key=names.count)!r}.")
+    if tool_choice in ("auto", "none") or (tool_choice == "required" and tools):
+        return [] if tool_choice == "none" else list(tools)
+    if tool_choice not in names:
+        raise InputError(f"tool_choice is {tool_choice!r}, but the bound tools are {names}.")
+    return [tools[names.index(tool_choice)]]
+
+
+async def choose(
+    reader: Reader, messages: Sequence[Message], tools: Sequence[Tool], *, may_reply: bool
+) -> tuple[Tool | None, Answer]:
+    options = {tool.name: describe_tool(tool.description, tool.parameters) for tool in tools}
+    if may_reply:
+        options[_REPLY] = _LATER if messages[-1]["role"] == "tool" else _FIRST
+    question = Question.choice("What should the assistant do next in this conversation?", options)
+    rules = [message for message in messages if message["role"] in ("system", "developer")]
+    [answer] = await reader.ask([*rules, *recent(messages)], [question], state_first=False)
+    return next((tool for tool in tools if tool.name == answer.choice), None), answer
+
+
+def schema_error(text: str, schema: Mapping[str, Any]) -> str | None:
+    """Why `text` is not JSON that fits. Grammars cannot hold keywords such as `uniqueItems`."""
+    from jsonschema import Draft202012Validator, validators
+    from referencing import Registry
+
+    try:
+        value = json.loads(text)
+    except ValueError:
+        return "The JSON was cut off before its end. Raise max_tokens."
+    # With an empty registry, a schema's remote references are never fetched.
+    validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    return next((error.message for error in validator.iter_errors(value)), None)

@@ -1,0 +1,97 @@
+"""The grammar of a cited answer.
+
+A sentence's text is one regular expression, which both backends turn into an automaton. As nested
+EBNF rules the same language costs xgrammar 0.2.9 about 50 ms a token.
+"""
+
+import json
+from collections.abc import Mapping
+
+import regex
+
+from pickcite.citations import sentences
+from pickcite.citations.options import CitationOptions
+from pickcite.citations.sources import Source
+from pickcite.errors import UnsupportedError
+
+NO_ANSWER = "The sources do not answer this."
+"""What the model writes to abstain. The user's own wording replaces it."""
+
+_SENTENCE_TOKENS = 100
+_MAX_ORDINALS = 32
+
+_STOPS = sentences.SPACED_STOPS + sentences.CJK_STOPS
+_BLANKS = r"\x00-\x20\x7f-\xa0\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u3000\ufeff"
+_NOT_PROSE = r"\[\]［］【】〔〕〖〗⟦⟧`<"
+_LETTER = rf"[^{_BLANKS}{_NOT_PROSE}{_STOPS}]"
+_FIRST = rf"[^{_BLANKS}{_NOT_PROSE}{_STOPS},;:，、]"
+_CODE = rf"`[^{_BLANKS}`]( ?[^{_BLANKS}`])*`"
+# A stop inside a word. The narrower this is, the surer that a sentence's stop gets its marker.
+_DOTTED = r"[0-9a-zA-Z](\.[0-9a-z])+|[A-Z]\.[A-Z][A-Z]"
+_END = rf"[{_STOPS}][{sentences.CLOSERS}]{{0,2}}"
+_CODE_LINE = rf"\n\n?[ \t]{{0,16}}[^{_BLANKS}`]( {{0,2}}[^{_BLANKS}`])*"
+_CODE_BLOCK = rf"```[a-z0-9+#]{{0,12}}({_CODE_LINE})+\n```"
+_BULLET = r"(  )?([-*]|[1-9][0-9]?\.) "
+
+
+def build(sources: Mapping[int, Source], options: CitationOptions, backend: str) -> str:
+    """The grammar, in the dialect that `backend` is fast in."""
+    rules = _structure(list(sources), required=options.cites_every_sentence)
+    first, more = _prose(sources)
+    patterns = {"FIRST": first, "MORE": more, "STOP": _END, "BULLET": _BULLET, "CODE": _CODE_BLOCK}
+    if backend == "guidance":
+        if options.max_sentence_tokens is not None:
+            raise UnsupportedError(
+                "The guidance backend cannot enforce max_sentence_tokens. Use xgrammar, the default."
+            )
+        # In Lark, capitals make it all one terminal, which llguidance's greedy lexer cannot miscut.
+        rules |= {name: "/" + text.replace("/", r"\/") + "/" for name, text in patterns.items()}
+        return "\n".join(["start: ANSWER", *(f"{name}: {body}" for name, body in rules.items())])
+    budget = f"[max_tokens={options.max_sentence_tokens or _SENTENCE_TOKENS}]"
+    for name, pattern in patterns.items():
+        rules[name + budget * (name in ("FIRST", "MORE"))] = f"Regex({_literal(pattern)})"
+    return "\n".join(["root ::= ANSWER", *(f"{name} ::= {body}" for name, body in rules.items())])
+
+
+def _structure(numbers: list[int], required: bool) -> dict[str, str]:
+    return {
+        "ANSWER": f'{_literal(NO_ANSWER)} | BULLET? (CLOSED " "? | LINE BREAK BULLET?)* LINE',
+        "BREAK": r'"\n" "\n"?',
+        "LINE": '(CLOSED | OPEN ":"?) (BREAK CODE)?',
+        "CLAIMS": "FIRST MARKERS (MORE MARKERS)?",
+        # The stop may come before the markers, so that a model which ends its sentence as usual
+        # is made to cite it, not to garble it.
+        "CLOSED": f"CLAIMS STOP | (FIRST | CLAIMS MORE) STOP MARKERS{'' if required else '?'}",
+        "OPEN": "CLAIMS" if required else "CLAIMS | FIRST",
+        "MARKERS": "MARKER (MARKER MARKER?)?",
+        "MARKER": '" "? "[" NUMBER "]"',
+        "NUMBER": " | ".join(_literal(str(number)) for number in numbers),
+    }
+
+
+def _prose(sources: Mapping[int, Source]) -> tuple[str, str]:
+    """The text before a sentence's first marker, and the text after a marker within it."""
+    ordinals = {m for s in sources.values() for m in regex.findall(sentences.GERMAN_ORDINAL, s.text)}
+    abbreviation = "|".join(
+        [
+            rf"({'|'.join(sentences.ABBREVIATIONS)})".replace(".", r"\.") + r"\.",
+            r"([A-Z]\.)+",
+            rf"({'|'.join(sentences.BEFORE_NUMBERS)})\. [0-9]",
+            *(text.replace(".", r"\.") for text in sorted(ordinals)[:_MAX_ORDINALS]),
+        ]
+    )
+    unit = "|".join(
+        [
+            rf"[ \xa0\u202f]?({_LETTER}|{_CODE}|{_DOTTED}|<[ =]?[0-9])",
+            rf"( |\(| \()({abbreviation})",
+            # ".NET", a URL's query, "a < b", and "Yahoo! is" or "Stop!" he said.
+            rf" \.[A-Za-z]|[a-z/]\?[a-z]+=| < {_LETTER}|[!?][\"”]?( [a-z]|,)",
+        ]
+    )
+    # It can end after any character, because xgrammar's token budget holds only where it can.
+    words = rf"({_FIRST}|{_CODE}|{_DOTTED}|{abbreviation})({unit})*"
+    return words, rf"([,;:，、] ?| ){words}"
+
+
+def _literal(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

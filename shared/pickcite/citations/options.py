@@ -1,0 +1,34 @@
+"""How an answer is cited."""
+
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Policy: TypeAlias = Literal["required", "quotes_only", "auto"]
+MarkerStyle: TypeAlias = Literal["bracket", "paren", "curly", "caret"]
+
+
+class CitationOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    policy: Policy | None = None
+    """What must carry a marker: every sentence, every quotation, or what the model chooses.
+
+    None is `required` where there are sources. Naming a policy makes tools' results sources too.
+    """
+    marker_style: MarkerStyle = "bracket"
+    """`[1]`, `(1)`, `{1}` or `^1`."""
+    max_sentence_tokens: int | None = Field(default=None, ge=4, le=4096)
+    """After this many tokens without one, a marker is forced. None means 100 with xgrammar."""
+    check_support: bool = True
+    """Read whether the evidence supports each claim, and correct markers that name the wrong source."""
+    min_support: float = Field(default=0.5, ge=0, le=1)
+    """A claim with less support than this is unsupported."""
+    unsupported: Literal["flag", "drop"] = "flag"
+    """Keep an unsupported sentence and list it in the metadata, or leave it out as well."""
+    abstention: str = Field(default="The sources do not answer this.", min_length=1)
+    """What is said when the sources do not answer."""
+
+    @property
+    def cites_every_sentence(self) -> bool:
+        return self.policy in (None, "required")
