@@ -1,1 +1,32 @@
-"""x"""
+"""pickcite for LangChain."""
+
+from importlib.util import find_spec
+
+from pickcite.errors import missing_extra
+
+if find_spec("langchain") is None:
+    raise ImportError(missing_extra("langchain", "langchain_pickcite"))
+
+from langchain_pickcite.chat_models import ChatPickcite
+from langchain_pickcite.citations import CitedAnswer, read_citations
+from langchain_pickcite.classifiers import Classifier, MultiLabelClassifier
+from langchain_pickcite.compressors import DecisionCompressor
+from langchain_pickcite.decisions import DecisionResponse, PickciteDecisions
+from langchain_pickcite.middleware import DecisionToolRetriever, ToolRouterMiddleware
+from langchain_pickcite.routers import NoRouteError, Route, Router
+
+__all__ = [
+    "ChatPickcite",
+    "CitedAnswer",
+    "Classifier",
+    "DecisionCompressor",
+    "DecisionResponse",
+    "DecisionToolRetriever",
+    "MultiLabelClassifier",
+    "NoRouteError",
+    "PickciteDecisions",
+    "Route",
+    "Router",
+    "ToolRouterMiddleware",
+    "read_citations",
+]

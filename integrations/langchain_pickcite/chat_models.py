@@ -1,0 +1,174 @@
+"""The chat model."""
+
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
+from contextlib import aclosing
+from functools import partial
+from typing import Any
+
+from langchain_core.documents import Document
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.language_models.chat_models import agenerate_from_stream, generate_from_stream
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.outputs import ChatGenerationChunk, ChatResult
+from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.tools import BaseTool
+from langchain_core.tools.retriever import RetrieverInput
+from langchain_core.utils.function_calling import convert_to_json_schema, convert_to_openai_tool
+from pydantic import ConfigDict
+
+from langchain_pickcite import structured
+from langchain_pickcite.batching import ConcurrentBatch
+from langchain_pickcite.chunks import ChunkWriter
+from langchain_pickcite.documents import to_sources
+from langchain_pickcite.errors import langchain_errors
+from langchain_pickcite.messages import to_turns
+from pickcite import InputError, concurrency
+from pickcite.chat.responder import ChatRequest, respond
+from pickcite.chat.settings import ChatSettings
+from pickcite.engines.fields import EngineFields
+
+_RETRIEVER_ARGUMENTS = convert_to_openai_tool(RetrieverInput)["function"]["parameters"]["properties"]
+
+
+class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
+    """A chat model that cites its sources: pass `documents=` with a call.
+
+    Any field of `ChatSettings` can also be passed with a call, for that call alone.
+    """
+
+    model_config = ConfigDict(extra="forbid")
+
+    streaming: bool = False
+    """Send tokens to callbacks during `invoke` too."""
+
+    @classmethod
+    def is_lc_serializable(cls) -> bool:
+        return True
+
+    @property
+    def _llm_type(self) -> str:
+        return "pickcite"
+
+    @property
+    def _identifying_params(self) -> dict[str, Any]:
+        return self.model_dump(include={"model", *ChatSettings.model_fields})
+
+    def get_token_ids(self, text: str) -> list[int]:
+        vocabulary = self._source.get().renderer.vocabulary
+        return vocabulary.encode(vocabulary.hide(text))
+
+    def bind_tools(
+        self,
+        tools: Sequence[Mapping[str, Any] | type | Callable[..., Any] | BaseTool],
+        *,
+        tool_choice: str | bool | dict[str, Any] | None = None,
+        strict: bool | None = None,
+        parallel_tool_calls: bool | None = None,
+        **kwargs: Any,
+    ) -> Runnable[LanguageModelInput, AIMessage]:
+        """Arguments always follow the tool's schema, and a reply holds at most one call."""
+        converted = [convert_to_openai_tool(tool) for tool in tools]
+        return self.bind(tools=converted, tool_choice=_tool_choice(tool_choice), **kwargs)
+
+    def with_structured_output(
+        self,
+        schema: dict[str, Any] | type | None = None,
+        *,
+        include_raw: bool = False,
+        method: str = "json_schema",
+        strict: bool | None = None,
+        **kwargs: Any,
+    ) -> Runnable[LanguageModelInput, Any]:
+        """Whichever `method` is named, the schema is enforced by a grammar."""
+        if method not in ("json_schema", "function_calling", "json_mode"):
+            raise InputError(f"Unknown structured output method {method!r}.")
+        enforced = structured.json_schema(schema)
+        traced = convert_to_json_schema(schema) if isinstance(schema, type) else enforced
+        bound = self.bind(
+            response_format={"type": "json_schema", "json_schema": {"schema": enforced}},
+            ls_structured_output_format={"kwargs": {"method": method}, "schema": traced},
+            **kwargs,
+        )
+        parse = structured.parse_with_raw if include_raw else structured.parse
+        return bound | RunnableLambda(partial(parse, schema), name="parse")
+
+    def _generate(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: object = None,
+        **kwargs: Any,
+    ) -> ChatResult:
+        return generate_from_stream(self._stream(messages, stop, **kwargs))
+
+    async def _agenerate(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: object = None,
+        **kwargs: Any,
+    ) -> ChatResult:
+        return await agenerate_from_stream(self._astream(messages, stop, **kwargs))
+
+    def _stream(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: object = None,
+        **kwargs: Any,
+    ) -> Iterator[ChatGenerationChunk]:
+        return concurrency.iterate(self._astream(messages, stop, **kwargs))
+
+    async def _astream(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: object = None,
+        **kwargs: Any,
+    ) -> AsyncGenerator[ChatGenerationChunk, None]:
+        request = self._request(messages, **kwargs, **{} if stop is None else {"stop": stop})
+        writer = ChunkWriter(self.model)
+        with langchain_errors():
+            async with aclosing(respond(self._source, request)) as events:
+                async for event in events:
+                    yield ChatGenerationChunk(message=writer.write(event))
+
+    def _request(
+        self,
+        messages: list[BaseMessage],
+        /,
+        *,
+        documents: Sequence[Document | str] | None = None,
+        tools: Sequence[Any] = (),
+        tool_choice: Any = None,
+        response_format: Any = None,
+        stream: bool = False,
+        **settings: Any,
+    ) -> ChatRequest:
+        tools = [convert_to_openai_tool(tool) for tool in tools]
+        retrievers = [tool["function"]["name"] for tool in tools if _is_retriever(tool)]
+        return ChatRequest(
+            to_turns(messages, retrievers),
+            self.overridden(**settings),
+            None if documents is None else to_sources(documents),
+            tools,
+            _tool_choice(tool_choice),
+            None if response_format is None else structured.json_schema(response_format),
+        )
+
+
+def _is_retriever(tool: dict[str, Any]) -> bool:
+    """Whether `create_retriever_tool` made it. By default that returns no artifact."""
+    arguments = tool.get("function", {}).get("parameters", {}).get("properties")
+    return bool(arguments == _RETRIEVER_ARGUMENTS)
+
+
+def _tool_choice(choice: object) -> str:
+    match choice:
+        case None | False:
+            return "auto"
+        case True | "any":
+            return "required"
+        case str(name) | {"function": {"name": str(name)}} | {"name": str(name)}:
+            return name
+    raise InputError(f"tool_choice must be auto, any, required, none or a name; got {choice!r}.")

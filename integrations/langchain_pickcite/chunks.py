@@ -1,0 +1,90 @@
+"""A reply's events as message chunks."""
+
+from typing import Any
+
+from langchain_core.messages import AIMessageChunk
+from langchain_core.messages.ai import UsageMetadata
+from langchain_core.messages.tool import tool_call_chunk
+
+from pickcite.chat.events import End, Event, Thought, ToolCall
+from pickcite.citations import Citation, CitedText
+from pickcite.engines import Usage
+
+
+class ChunkWriter:
+    """Plain text is a string. Each cited sentence is a block, sent once with its annotations."""
+
+    def __init__(self, model: str) -> None:
+        self._model = model
+        self._blocks = 0
+
+    def write(self, event: Event) -> AIMessageChunk:
+        match event:
+            case Thought(text):
+                self._blocks = 1  # In LangChain's v1 output, the thought is block 0.
+                return AIMessageChunk("", additional_kwargs={"reasoning_content": text})
+            case str(text):
+                return AIMessageChunk(text)
+            case CitedText():
+                self._blocks += 1
+                return AIMessageChunk([_block(event) | {"index": self._blocks - 1}])
+            case ToolCall(id_, name, arguments, error):
+                if error:
+                    return _invalid(event)
+                call = tool_call_chunk(name=name, args=arguments, id=id_, index=self._blocks)
+                return AIMessageChunk("", tool_call_chunks=[call])
+            case End():
+                return AIMessageChunk(
+                    "",
+                    response_metadata=event.metadata(self._model),
+                    usage_metadata=usage_metadata(event.usage),
+                    chunk_position="last",
+                )
+
+
+def usage_metadata(usage: Usage) -> UsageMetadata:
+    return {
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "total_tokens": usage.input_tokens + usage.output_tokens,
+        "input_token_details": {
+            "cache_read": usage.cached_tokens,
+            "cache_creation": usage.cache_write_tokens,
+        },
+    }
+
+
+def _invalid(call: ToolCall) -> AIMessageChunk:
+    # LangChain completes cut JSON and would run the tool with it, unless it cannot be parsed.
+    arguments = f"{call.error} Got: {call.arguments}"
+    chunk = tool_call_chunk(name=call.name, args=f"Invalid. {arguments}", id=call.id, index=0)
+    return AIMessageChunk("", tool_call_chunks=[chunk])
+
+
+def _block(sentence: CitedText) -> dict[str, Any]:
+    block = {"type": "text", "text": sentence.text}
+    if not sentence.citations:
+        return block
+    extras = {
+        "markers": [[m.start, m.end, m.source_number] for m in sentence.markers],
+        "pages": [citation.source.page for citation in sentence.citations],
+    }
+    return block | {"annotations": list(map(_annotation, sentence.citations)), "extras": extras}
+
+
+def _annotation(citation: Citation) -> dict[str, Any]:
+    source = citation.source
+    return {
+        "type": "citation",
+        **{key: value for key, value in (("title", source.title), ("url", source.url)) if value},
+        "start_index": citation.claim_start,
+        "end_index": citation.claim_end,
+        "cited_text": citation.evidence,
+        "extras": {
+            "source_number": citation.source_number,
+            "source_id": source.id,
+            "source_start": citation.source_start,
+            "source_end": citation.source_end,
+            "support": citation.support,
+        },
+    }

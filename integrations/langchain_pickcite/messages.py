@@ -1,0 +1,127 @@
+"""LangChain's messages as the core's turns and states."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.documents import Document
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    ChatMessage,
+    HumanMessage,
+    SystemMessage,
+    ToolMessage,
+)
+from langchain_core.prompt_values import PromptValue
+from pydantic import BaseModel
+
+from langchain_pickcite.documents import block_source, to_sources
+from pickcite import InputError, UnsupportedError
+from pickcite.chat.conversation import Call, Turn
+from pickcite.citations import Source
+from pickcite.prompts.limits import check_input
+
+_MEDIA = {"image", "image_url", "audio", "input_audio", "video", "file", "document"}
+# Tool calls are read from `tool_calls`, and chat templates leave earlier thoughts out.
+_NOT_CONTENT = {"tool_call", "tool_call_chunk", "tool_use", "reasoning", "thinking"}
+
+
+def to_turns(messages: Sequence[BaseMessage], retrievers: Collection[str] = ()) -> list[Turn]:
+    """The plain text that one of the `retrievers` returned is a source too."""
+    turns = [_turn(message) for message in messages]
+    searches = {call.id for turn in turns for call in turn.calls if call.name in retrievers}
+    return [
+        replace(turn, text="", sources=[Source(turn.text, id=turn.call_id)])
+        if turn.call_id in searches and turn.sources is None and not _failed(message)
+        else turn
+        for turn, message in zip(turns, messages, strict=True)
+    ]
+
+
+def to_state(state: object) -> Any:
+    """The state as JSON data, with any messages in it in the OpenAI format."""
+    check_input(state, "The state")
+    return _plain(state)
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, BaseMessage):
+        return _state_message(value)
+    if isinstance(value, PromptValue):
+        return _plain(value.to_messages())
+    if isinstance(value, Document):
+        return value.page_content
+    if isinstance(value, BaseModel):
+        return _plain(dict(value))
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+        return [_plain(item) for item in value]
+    return value
+
+
+def _state_message(message: BaseMessage) -> dict[str, Any]:
+    turn = _turn(message)
+    texts = [*(source.text for source in turn.sources or ()), turn.text]
+    plain: dict[str, Any] = {"role": turn.role, "content": "\n".join(filter(None, texts))}
+    if message.name:
+        plain["name"] = message.name
+    if turn.calls:
+        plain["tool_calls"] = [
+            {"function": {"name": call.name, "arguments": call.arguments}} for call in turn.calls
+        ]
+    return plain
+
+
+def _turn(message: BaseMessage) -> Turn:
+    text, sources = _content(message)
+    if isinstance(message, AIMessage):
+        calls = [Call(call["id"] or "", call["name"], call["args"]) for call in message.tool_calls]
+        numbers = message.response_metadata.get("source_numbers")
+        return Turn("assistant", text, sources, calls, source_numbers=numbers)
+    if isinstance(message, ToolMessage):
+        if (documents := _documents(message.artifact)) is not None:
+            text, sources = "" if documents else text, to_sources(documents)
+        return Turn("tool", text, sources, call_id=message.tool_call_id)
+    if isinstance(message, HumanMessage | SystemMessage):
+        return Turn("user" if isinstance(message, HumanMessage) else "system", text, sources)
+    if isinstance(message, ChatMessage):
+        return Turn(message.role, text, sources)
+    raise InputError(f"A {type(message).__name__} cannot be sent to the model.")
+
+
+def _failed(message: BaseMessage) -> bool:
+    return isinstance(message, ToolMessage) and message.status == "error"
+
+
+def _documents(artifact: object) -> list[Document] | None:
+    found = []
+    for item in artifact if isinstance(artifact, list | tuple) else [artifact]:
+        # A checkpointer hands a message's documents back as dicts.
+        if isinstance(item, dict) and "page_content" in item:
+            item = Document(**item)
+        if not isinstance(item, Document):
+            return None
+        found.append(item)
+    return found
+
+
+def _content(message: BaseMessage) -> tuple[str, list[Source] | None]:
+    if isinstance(message.content, str):
+        return message.content, None
+    texts, sources = [], []
+    for item in message.content:
+        block = {"type": "text", "text": item} if isinstance(item, str) else item
+        block = block["value"] if block.get("type") == "non_standard" else block
+        if (kind := block.get("type")) == "text":
+            texts.append(block["text"])
+        elif source := block_source(block):
+            sources.append(source)
+        elif kind in _MEDIA:
+            raise UnsupportedError(f"Only text can be sent to the model; got a {kind!r} block.")
+        elif kind not in _NOT_CONTENT:
+            texts.append(json.dumps(block, ensure_ascii=False, default=str))
+    # A reply's blocks are the pieces of one text. Other lists are joined as vLLM joins them.
+    return ("" if isinstance(message, AIMessage) else "\n").join(texts), sources or None

@@ -1,0 +1,99 @@
+"""Runs the chain that a decision picks."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langchain_core.runnables.base import coerce_to_runnable
+from pydantic import BaseModel
+
+from langchain_pickcite.batching import ConcurrentBatch
+from langchain_pickcite.classifiers import Classifier
+from langchain_pickcite.messages import to_state
+from pickcite import InputError, PickciteError
+from pickcite.decisions.results import Classification
+
+
+class NoRouteError(PickciteError):
+    """The router abstained and has no default."""
+
+
+@dataclass(frozen=True)
+class Route:
+    target: Any
+    """A Runnable or a function to run, or a string to return, such as a LangGraph node's name."""
+    description: str | None = None
+
+
+class Router(ConcurrentBatch, RunnableLambda[Any, Any]):
+    """Passes its input to the chosen route, or to `default` when it abstains.
+
+    What is classified is the input, or its `input_key`, or the `messages` of a graph's state.
+    Pass a fitted `classifier`, or the keyword arguments for a new `Classifier`.
+    """
+
+    def __init__(
+        self,
+        *,
+        routes: Mapping[str, Route],
+        default: Any = None,
+        input_key: str | None = None,
+        classifier: Classifier | None = None,
+        **options: Any,
+    ) -> None:
+        for name, route in routes.items():
+            if not isinstance(route, Route):
+                raise InputError(f"Route {name!r} must be Route(target, description).")
+        if classifier is None:
+            labels = {name: route.description for name, route in routes.items()}
+            classifier = Classifier(labels=labels, **{"none_of_these": True, **options})
+        elif options:
+            raise InputError(f"{', '.join(options)} cannot be combined with classifier=.")
+        elif set(classifier.labels) != routes.keys():
+            raise InputError(f"The routes must be the classifier's labels: {classifier.labels}.")
+        self.classifier = classifier
+        self._targets = {name: _target(route.target) for name, route in routes.items()}
+        self._default = _target(default)
+        self._input_key = input_key
+        # A RunnableLambda runs, streams and traces the Runnable that its function returns.
+        super().__init__(self._select, self._aselect, name="Router")
+
+    def fit(self, texts: Iterable[Any], routes: Iterable[str | None], **options: Any) -> Self:
+        """Fit the classifier, as `Classifier.fit` does. None marks an input for the default."""
+        self.classifier.fit(texts, routes, **options)
+        return self
+
+    def _select(self, input: Any, config: RunnableConfig) -> Any:
+        state = self._state(input)
+        return self._route(self.classifier.invoke(state, config) if _has_request(state) else None)
+
+    async def _aselect(self, input: Any, config: RunnableConfig) -> Any:
+        state = self._state(input)
+        asked = _has_request(state)
+        return self._route(await self.classifier.ainvoke(state, config) if asked else None)
+
+    def _state(self, input: Any) -> Any:
+        fields = dict(input) if isinstance(input, BaseModel | Mapping) else {}
+        if self._input_key is not None and self._input_key not in fields:
+            raise InputError(f"The router's input has no {self._input_key!r}.")
+        return to_state(fields.get(self._input_key or "messages", input))
+
+    def _route(self, result: Classification | None) -> Any:
+        if result and result.label is not None:
+            return self._targets[result.label]
+        if self._default is None:
+            reason = result.reason if result else "the history has no user message"
+            raise NoRouteError(f"No route was chosen ({reason}), and the router has no default.")
+        return self._default
+
+
+def _target(target: Any) -> Runnable[Any, Any] | str | None:
+    return target if target is None or isinstance(target, str) else coerce_to_runnable(target)
+
+
+def _has_request(state: Any) -> bool:
+    """False for a chat history in which the user has not spoken."""
+    if not isinstance(state, list):
+        return True
+    return any(not isinstance(m, dict) or m.get("role", "user") == "user" for m in state)
