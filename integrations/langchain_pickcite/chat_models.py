@@ -21,13 +21,17 @@ from langchain_pickcite.batching import ConcurrentBatch
 from langchain_pickcite.chunks import ChunkWriter
 from langchain_pickcite.documents import to_sources
 from langchain_pickcite.errors import langchain_errors
-from langchain_pickcite.messages import to_turns
+from langchain_pickcite.messages import to_turn
 from pickcite import InputError, concurrency
+from pickcite.chat.conversation import with_searches
 from pickcite.chat.responder import ChatRequest, respond
 from pickcite.chat.settings import ChatSettings
+from pickcite.chat.tool_calls import tool_choice_of
 from pickcite.engines.fields import EngineFields
 
-_RETRIEVER_ARGUMENTS = convert_to_openai_tool(RetrieverInput)["function"]["parameters"]["properties"]
+_RETRIEVER_ARGUMENTS = convert_to_openai_tool(RetrieverInput)["function"]["parameters"][
+    "properties"
+]
 
 
 class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
@@ -68,7 +72,7 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
     ) -> Runnable[LanguageModelInput, AIMessage]:
         """Arguments always follow the tool's schema, and a reply holds at most one call."""
         converted = [convert_to_openai_tool(tool) for tool in tools]
-        return self.bind(tools=converted, tool_choice=_tool_choice(tool_choice), **kwargs)
+        return self.bind(tools=converted, tool_choice=tool_choice_of(tool_choice), **kwargs)
 
     def with_structured_output(
         self,
@@ -148,11 +152,11 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
         tools = [convert_to_openai_tool(tool) for tool in tools]
         retrievers = [tool["function"]["name"] for tool in tools if _is_retriever(tool)]
         return ChatRequest(
-            to_turns(messages, retrievers),
+            with_searches([to_turn(message) for message in messages], retrievers),
             self.overridden(**settings),
             None if documents is None else to_sources(documents),
             tools,
-            _tool_choice(tool_choice),
+            tool_choice_of(tool_choice),
             None if response_format is None else structured.json_schema(response_format),
         )
 
@@ -161,14 +165,3 @@ def _is_retriever(tool: dict[str, Any]) -> bool:
     """Whether `create_retriever_tool` made it. By default that returns no artifact."""
     arguments = tool.get("function", {}).get("parameters", {}).get("properties")
     return bool(arguments == _RETRIEVER_ARGUMENTS)
-
-
-def _tool_choice(choice: object) -> str:
-    match choice:
-        case None | False:
-            return "auto"
-        case True | "any":
-            return "required"
-        case str(name) | {"function": {"name": str(name)}} | {"name": str(name)}:
-            return name
-    raise InputError(f"tool_choice must be auto, any, required, none or a name; got {choice!r}.")

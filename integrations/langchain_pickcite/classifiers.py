@@ -35,15 +35,27 @@ class _OneBatch(Runnable[Any, Result]):
         return (await self.abatch([input], config, **kwargs))[0]
 
     def batch(
-        self, inputs: list[Any], config: Configs = None, *, return_exceptions: bool = False, **kwargs: Any
+        self,
+        inputs: list[Any],
+        config: Configs = None,
+        *,
+        return_exceptions: bool = False,
+        **kwargs: Any,
     ) -> list[Result]:
         def run(states: list[Any]) -> list[Result | Exception]:
             return concurrency.run(self._run(states))
 
-        return self._batch_with_config(run, inputs, config, return_exceptions=return_exceptions, **kwargs)
+        return self._batch_with_config(
+            run, inputs, config, return_exceptions=return_exceptions, **kwargs
+        )
 
     async def abatch(
-        self, inputs: list[Any], config: Configs = None, *, return_exceptions: bool = False, **kwargs: Any
+        self,
+        inputs: list[Any],
+        config: Configs = None,
+        *,
+        return_exceptions: bool = False,
+        **kwargs: Any,
     ) -> list[Result]:
         return await self._abatch_with_config(
             self._run, inputs, config, return_exceptions=return_exceptions, **kwargs
@@ -163,7 +175,9 @@ class MultiLabelClassifier(_OneBatch[MultiLabelClassification]):
         engine_kwargs: Mapping[str, Any] | None = None,
     ) -> None:
         source = EngineSource(engine, model, engine_kwargs)
-        self._core = multi_label.MultiLabelClassifier(source, Labels(labels), instructions, threshold)
+        self._core = multi_label.MultiLabelClassifier(
+            source, Labels(labels), instructions, threshold
+        )
 
     async def _classify(
         self, states: list[object]

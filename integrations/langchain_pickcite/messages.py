@@ -1,8 +1,7 @@
 """LangChain's messages as the core's turns and states."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain_core.documents import Document
@@ -28,18 +27,6 @@ _MEDIA = {"image", "image_url", "audio", "input_audio", "video", "file", "docume
 _NOT_CONTENT = {"tool_call", "tool_call_chunk", "tool_use", "reasoning", "thinking"}
 
 
-def to_turns(messages: Sequence[BaseMessage], retrievers: Collection[str] = ()) -> list[Turn]:
-    """The plain text that one of the `retrievers` returned is a source too."""
-    turns = [_turn(message) for message in messages]
-    searches = {call.id for turn in turns for call in turn.calls if call.name in retrievers}
-    return [
-        replace(turn, text="", sources=[Source(turn.text, id=turn.call_id)])
-        if turn.call_id in searches and turn.sources is None and not _failed(message)
-        else turn
-        for turn, message in zip(turns, messages, strict=True)
-    ]
-
-
 def to_state(state: object) -> Any:
     """The state as JSON data, with any messages in it in the OpenAI format."""
     check_input(state, "The state")
@@ -63,7 +50,7 @@ def _plain(value: object) -> Any:
 
 
 def _state_message(message: BaseMessage) -> dict[str, Any]:
-    turn = _turn(message)
+    turn = to_turn(message)
     texts = [*(source.text for source in turn.sources or ()), turn.text]
     plain: dict[str, Any] = {"role": turn.role, "content": "\n".join(filter(None, texts))}
     if message.name:
@@ -75,7 +62,7 @@ def _state_message(message: BaseMessage) -> dict[str, Any]:
     return plain
 
 
-def _turn(message: BaseMessage) -> Turn:
+def to_turn(message: BaseMessage) -> Turn:
     text, sources = _content(message)
     if isinstance(message, AIMessage):
         calls = [Call(call["id"] or "", call["name"], call["args"]) for call in message.tool_calls]
@@ -84,16 +71,14 @@ def _turn(message: BaseMessage) -> Turn:
     if isinstance(message, ToolMessage):
         if (documents := _documents(message.artifact)) is not None:
             text, sources = "" if documents else text, to_sources(documents)
-        return Turn("tool", text, sources, call_id=message.tool_call_id)
+        return Turn(
+            "tool", text, sources, call_id=message.tool_call_id, failed=message.status == "error"
+        )
     if isinstance(message, HumanMessage | SystemMessage):
         return Turn("user" if isinstance(message, HumanMessage) else "system", text, sources)
     if isinstance(message, ChatMessage):
         return Turn(message.role, text, sources)
     raise InputError(f"A {type(message).__name__} cannot be sent to the model.")
-
-
-def _failed(message: BaseMessage) -> bool:
-    return isinstance(message, ToolMessage) and message.status == "error"
 
 
 def _documents(artifact: object) -> list[Document] | None:

@@ -74,7 +74,9 @@ class ToolRouterMiddleware(_Selecting, AgentMiddleware[Any, Any, Any]):
             raise InputError(f"always_include names tools that the agent lacks: {sorted(unknown)}.")
         history = recent(to_state(request.messages))
         if not any(message["role"] == "user" for message in history):
-            raise InputError("ToolRouterMiddleware needs a user message in the history to route on.")
+            raise InputError(
+                "ToolRouterMiddleware needs a user message in the history to route on."
+            )
         open_tools = [tool for tool in tools if tool.name not in self._always]
         return {"state": history, "tools": _described(open_tools)}
 
@@ -90,18 +92,24 @@ class ToolRouterMiddleware(_Selecting, AgentMiddleware[Any, Any, Any]):
 class DecisionToolRetriever(_Selecting):
     """A `ToolRetriever` for `ToolSearchMiddleware`. Experimental, as LangChain's protocol is."""
 
-    def retrieve(self, query: str, tools: Sequence[BaseTool], runtime: object = None) -> list[SearchHit]:
+    def retrieve(
+        self, query: str, tools: Sequence[BaseTool], runtime: object = None
+    ) -> list[SearchHit]:
         return _hits(tools, self._select.invoke({"state": query, "tools": _described(tools)}))
 
     async def aretrieve(
         self, query: str, tools: Sequence[BaseTool], runtime: object = None
     ) -> list[SearchHit]:
-        return _hits(tools, await self._select.ainvoke({"state": query, "tools": _described(tools)}))
+        return _hits(
+            tools, await self._select.ainvoke({"state": query, "tools": _described(tools)})
+        )
 
 
 def _described(tools: Sequence[BaseTool]) -> dict[str, str | None]:
     return {
-        tool.name: describe_tool(tool.description, convert_to_openai_tool(tool)["function"].get("parameters"))
+        tool.name: describe_tool(
+            tool.description, convert_to_openai_tool(tool)["function"].get("parameters")
+        )
         for tool in tools
     }
 

@@ -36,7 +36,11 @@ def parse(schema: Any, message: AIMessage) -> Any:
         return json.loads(text)
     model: Any = schema
     try:
-        return model.model_validate_json(text) if issubclass(schema, BaseModel) else model.parse_raw(text)
+        return (
+            model.model_validate_json(text)
+            if issubclass(schema, BaseModel)
+            else model.parse_raw(text)
+        )
     except ValueError as invalid:
         raise OutputParserException(str(invalid), llm_output=text) from invalid
 

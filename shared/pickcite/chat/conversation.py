@@ -1,7 +1,7 @@
 """Turns, with the sources that they carry, as the messages that are rendered."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -28,8 +28,21 @@ class Turn:
     calls: Sequence[Call] = ()
     call_id: str | None = None
     """For a tool's result, the call that it answers."""
+    failed: bool = False
+    """For a tool's result, whether it is an error."""
     source_numbers: Mapping[str, int] | None = None
     """For an earlier reply, how its sources were numbered."""
+
+
+def with_searches(turns: Sequence[Turn], retrievers: Collection[str]) -> list[Turn]:
+    """Make a source of the plain text that one of the named tools returned."""
+    searches = {call.id for turn in turns for call in turn.calls if call.name in retrievers}
+    return [
+        replace(turn, text="", sources=[Source(turn.text, id=turn.call_id)])
+        if turn.call_id in searches and turn.sources is None and not turn.failed
+        else turn
+        for turn in turns
+    ]
 
 
 class Conversation:
@@ -44,7 +57,9 @@ class Conversation:
         if documents is not None:
             if asked is None:
                 raise InputError("documents need a user message to answer.")
-            turns[asked] = replace(turns[asked], sources=[*documents, *(turns[asked].sources or ())])
+            turns[asked] = replace(
+                turns[asked], sources=[*documents, *(turns[asked].sources or ())]
+            )
         self.question = "" if asked is None else turns[asked].text
         self.calls = [call for turn in turns[asked or 0 :] for call in turn.calls]
         """The calls made since the user last spoke."""
@@ -74,7 +89,9 @@ class Conversation:
 
     def _content(self, turn: Turn) -> str:
         if self.cites and turn.role == "tool" and turn.sources is None:
-            result = Source(turn.text, id=turn.call_id, title=self._tool_names.get(turn.call_id or ""))
+            result = Source(
+                turn.text, id=turn.call_id, title=self._tool_names.get(turn.call_id or "")
+            )
             turn = replace(turn, text="", sources=[result])
         if not turn.sources:
             return turn.text

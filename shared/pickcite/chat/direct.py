@@ -42,7 +42,12 @@ async def agenerate_cited(
 
 
 async def acheck_answer(
-    engine: Engine, answer: str, sources: Sequence[Source | str], *, question: str = "", **settings: Any
+    engine: Engine,
+    answer: str,
+    sources: Sequence[Source | str],
+    *,
+    question: str = "",
+    **settings: Any,
 ) -> Reply:
     """Give an answer that any model wrote its evidence and support, correcting its `[n]` markers.
 
@@ -72,7 +77,9 @@ def generate_cited(
     return concurrency.run(agenerate_cited(engine, prompt, sources, **options))
 
 
-def check_answer(engine: Engine, answer: str, sources: Sequence[Source | str], **options: Any) -> Reply:
+def check_answer(
+    engine: Engine, answer: str, sources: Sequence[Source | str], **options: Any
+) -> Reply:
     """The sync form of `acheck_answer`."""
     return concurrency.run(acheck_answer(engine, answer, sources, **options))
 

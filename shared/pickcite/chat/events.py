@@ -39,7 +39,11 @@ class End:
     """Kept on the reply's message, so that the next turn numbers its sources the same."""
 
     def metadata(self, model: str) -> dict[str, Any]:
-        found = {"model_name": model, "finish_reason": self.finish_reason, "abstained": self.abstained}
+        found = {
+            "model_name": model,
+            "finish_reason": self.finish_reason,
+            "abstained": self.abstained,
+        }
         if self.source_numbers:
             found |= {"unsupported": self.unsupported, "source_numbers": self.source_numbers}
         return found | ({"cut_text": self.cut_text} if self.cut_text else {})

@@ -34,7 +34,7 @@ class Generation:
         )
 
     async def render(self, messages: Sequence[Message]) -> TokenizedPrompt:
-        template = {"enable_thinking": False} | self.settings.chat_template_kwargs
+        template = self.settings.template_arguments
         return await asyncio.to_thread(self.engine.render, messages, chat_template_kwargs=template)
 
     async def text(
@@ -93,7 +93,9 @@ class Generation:
             prompt = prompt.extended(vocabulary.encode(closed))
         own = self.settings.logit_bias
         banned = dict.fromkeys(vocabulary.printable_control_ids[: _MAX_BIASES - len(own)], _BANNED)
-        async with aclosing(self._request(prompt, constraint, {"logit_bias": banned | own})) as stream:
+        async with aclosing(
+            self._request(prompt, constraint, {"logit_bias": banned | own})
+        ) as stream:
             async for delta in stream:
                 yield delta
 

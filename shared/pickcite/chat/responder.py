@@ -55,7 +55,10 @@ async def respond(source: EngineSource, request: ChatRequest) -> AsyncGenerator[
 
 
 def _answer(
-    generation: Generation, conversation: Conversation, messages: list[Message], request: ChatRequest
+    generation: Generation,
+    conversation: Conversation,
+    messages: list[Message],
+    request: ChatRequest,
 ) -> AsyncGenerator[Event, None]:
     if request.json_schema is not None:
         schema = json.dumps(request.json_schema, ensure_ascii=False)

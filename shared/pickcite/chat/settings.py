@@ -21,6 +21,10 @@ class ChatSettings(SamplingOptions, CitationOptions):
     priority: int = 0
     """Lower runs first."""
 
+    @property
+    def template_arguments(self) -> dict[str, Any]:
+        return {"enable_thinking": False} | self.chat_template_kwargs
+
     def overridden(self, **changes: Any) -> "ChatSettings":
         """These settings, changed for one call. An unknown name is an error."""
         current = {name: getattr(self, name) for name in ChatSettings.model_fields}

@@ -38,6 +38,17 @@ class Tool:
         )
 
 
+def tool_choice_of(choice: object) -> str:
+    match choice:
+        case None | False:
+            return "auto"
+        case True | "any":
+            return "required"
+        case str(name) | {"function": {"name": str(name)}} | {"name": str(name)}:
+            return name
+    raise InputError(f"tool_choice must be auto, any, required, none or a name; got {choice!r}.")
+
+
 def allowed(tools: Sequence[Tool], tool_choice: str) -> list[Tool]:
     """The tools that may be called under `auto`, `required`, `none` or a tool's name."""
     names = [tool.name for tool in tools]

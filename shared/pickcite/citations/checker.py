@@ -73,7 +73,11 @@ class Checker:
         return draft.citing_also([quote.number for quote in quoted]), quoted
 
     def _repoint(
-        self, draft: Draft, evidence: dict[int, Evidence], support: dict[int, float], quoted: set[int]
+        self,
+        draft: Draft,
+        evidence: dict[int, Evidence],
+        support: dict[int, float],
+        quoted: set[int],
     ) -> Draft:
         def score(number: int) -> tuple[bool, float]:
             bonus = _SUPPORT_WEIGHT * support[number] + _CITED_BONUS * (number in draft.cited)

@@ -26,7 +26,8 @@ _STYLE = """<style>
 
 def describe(source: Source) -> str:
     """A source in a few words: its title, and its page if it has one."""
-    name = " ".join((source.title or source.id or source.text[:60] + "…").split())
+    known = source.title or source.metadata.get("title") or source.metadata.get("file_name")
+    name = " ".join(str(known or source.id or source.text[:60] + "…").split())
     return f"{name}, p. {source.page}" if source.page else name
 
 
@@ -59,7 +60,9 @@ def to_html(answer: CitedText) -> str:
         f"<li>[{number}] {_link_html(source)}</li>"
         for number, source in sorted(answer.cited_sources.items())
     ]
-    return f'<div class="pickcite">{_STYLE}<p>{"".join(parts)}</p><ul>{"".join(references)}</ul></div>'
+    return (
+        f'<div class="pickcite">{_STYLE}<p>{"".join(parts)}</p><ul>{"".join(references)}</ul></div>'
+    )
 
 
 def _citation_at(answer: CitedText, marker: Marker) -> Citation:

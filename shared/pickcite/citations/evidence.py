@@ -73,7 +73,9 @@ class EvidenceIndex:
 
     def share_beyond(self, claim: str, evidence: Evidence, other: Evidence) -> float:
         """The share of the claim that `evidence` holds and `other` does not."""
-        own, others = (terms(self.sources[e.number].text[e.start : e.end]) for e in (evidence, other))
+        own, others = (
+            terms(self.sources[e.number].text[e.start : e.end]) for e in (evidence, other)
+        )
         return _share({word: self._rarity(word) for word in terms(claim)}, own - others)
 
     def _rarity(self, word: str) -> float:
@@ -100,7 +102,9 @@ def _share(weights: dict[str, float], words: set[str]) -> float:
 def _passages(text: str) -> Iterator[tuple[int, int]]:
     """Sentences, with hard-wrapped lines joined and unpunctuated stretches cut."""
     unwrapped = regex.sub(
-        r"(?<=[^\n]{40})(?<!\r)\r?\n(?= {0,4}[\p{L}(\"]|\d+[^.)\d])", lambda m: " " * len(m[0]), text
+        r"(?<=[^\n]{40})(?<!\r)\r?\n(?= {0,4}[\p{L}(\"]|\d+[^.)\d])",
+        lambda m: " " * len(m[0]),
+        text,
     )
     for start, end in sentences.spans(unwrapped):
         while end - start > _MAX_SENTENCE:

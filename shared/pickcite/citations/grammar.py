@@ -71,7 +71,9 @@ def _structure(numbers: list[int], required: bool) -> dict[str, str]:
 
 def _prose(sources: Mapping[int, Source]) -> tuple[str, str]:
     """The text before a sentence's first marker, and the text after a marker within it."""
-    ordinals = {m for s in sources.values() for m in regex.findall(sentences.GERMAN_ORDINAL, s.text)}
+    ordinals = {
+        m for s in sources.values() for m in regex.findall(sentences.GERMAN_ORDINAL, s.text)
+    }
     abbreviation = "|".join(
         [
             rf"({'|'.join(sentences.ABBREVIATIONS)})".replace(".", r"\.") + r"\.",

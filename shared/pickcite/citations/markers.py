@@ -23,7 +23,9 @@ _CODE = regex.compile(r"```.*?(?:```|\Z)|`[^`\n]*(?:`|\Z)", regex.DOTALL)
 
 def mask_code(text: str) -> str:
     """The text with the inside of its code blanked out, at the same offsets."""
-    return _CODE.sub(lambda match: "`" + "x" * (len(match[0]) - 2) + "`" * (len(match[0]) > 1), text)
+    return _CODE.sub(
+        lambda match: "`" + "x" * (len(match[0]) - 2) + "`" * (len(match[0]) > 1), text
+    )
 
 
 def split(text: str) -> tuple[list[str], list[list[int]]]:

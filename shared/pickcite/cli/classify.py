@@ -49,7 +49,11 @@ def run(arguments: argparse.Namespace) -> None:
     classifier.source.get()
     states = [_state(row, arguments.text_column) for row in rows]
     failed = 0
-    with output.open("w", encoding="utf-8", newline="") if output else nullcontext(sys.stdout) as file:
+    with (
+        output.open("w", encoding="utf-8", newline="")
+        if output
+        else nullcontext(sys.stdout) as file
+    ):
         write = _writer(file, is_json_lines(output or arguments.file), [*columns, *_ADDED])
         results = concurrency.iterate(_in_order(classifier, states))
         for row, result in zip(tqdm(rows, unit="row"), results, strict=True):
@@ -95,7 +99,9 @@ async def _in_order(
         while starts or running:
             while starts and len(running) < _CHUNKS_IN_FLIGHT:
                 start = starts.popleft()
-                running.append(asyncio.create_task(classifier.classify(states[start : start + _CHUNK])))
+                running.append(
+                    asyncio.create_task(classifier.classify(states[start : start + _CHUNK]))
+                )
             for result in await running.popleft():
                 yield result
     finally:
@@ -109,7 +115,9 @@ def _cells(result: Classification | PickciteError) -> tuple[Any, float | None, s
     return result.label, round(result.confidence, 4), result.reason
 
 
-def _writer(file: TextIO, json_lines: bool, columns: list[str]) -> Callable[[dict[str, Any]], object]:
+def _writer(
+    file: TextIO, json_lines: bool, columns: list[str]
+) -> Callable[[dict[str, Any]], object]:
     if json_lines:
         return lambda fields: file.write(json.dumps(fields, ensure_ascii=False) + "\n")
     writer = csv.writer(file, lineterminator="\n")

@@ -61,7 +61,9 @@ def _json_rows(path: Path, text: str, columns: Sequence[str]) -> Iterator[Row]:
         try:
             fields = json.loads(line)
         except (ValueError, RecursionError) as error:
-            raise InputError(f"{path}, line {number}: not one JSON object a line: {error}") from None
+            raise InputError(
+                f"{path}, line {number}: not one JSON object a line: {error}"
+            ) from None
         if not isinstance(fields, dict) or not _holds(list(fields), columns):
             raise InputError(f"{path}, line {number}: expected an object with {list(columns)}.")
         yield Row(number, fields)
@@ -88,7 +90,9 @@ def _csv_rows(path: Path, text: str, columns: Sequence[str]) -> Iterator[Row]:
         raise InputError(f"{path}, line {line}: {error}.") from None
 
 
-def _find_header(path: Path, lines: list[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
+def _find_header(
+    path: Path, lines: list[str], columns: Sequence[str]
+) -> tuple[int, str, list[str]]:
     """The first line, with the first separator, that names all of `columns`."""
     for index, line in enumerate(lines[:_HEADER_WITHIN]):
         for separator in _SEPARATORS:
@@ -96,7 +100,9 @@ def _find_header(path: Path, lines: list[str], columns: Sequence[str]) -> tuple[
             if _holds(cells, columns):
                 names = [fold(cell) for cell in cells if cell.strip()]
                 if len(set(names)) < len(names):
-                    raise InputError(f"{path} has two columns named {max(names, key=names.count)!r}.")
+                    raise InputError(
+                        f"{path} has two columns named {max(names, key=names.count)!r}."
+                    )
                 return index, separator, [cell.strip() for cell in cells]
     first = next((line.strip() for line in lines if line.strip()), "")
     raise InputError(

@@ -89,7 +89,14 @@ class Classifier:
         strategies = [self.strategy] if self.strategy else ["names", NEAREST]
         reader = Reader(await self.source.aget())
         fit = Fit(
-            reader, question, self.embed, strategies, max_error, confidence_level, max_reads, progress
+            reader,
+            question,
+            self.embed,
+            strategies,
+            max_error,
+            confidence_level,
+            max_reads,
+            progress,
         )
         self.fitted, self.report = await fit.run(texts, np.array([index[name] for name in names]))
         if self.fitted.threshold is None:

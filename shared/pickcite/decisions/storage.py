@@ -55,7 +55,14 @@ class _Saved(_Strict):
 
 
 _SETTINGS = ("instructions", "strategy", "threshold", "none_of_these")
-_LEARNT = ("head_weight", "strategy", "pooled_weights", "sure_above", "threshold", "candidate_floor")
+_LEARNT = (
+    "head_weight",
+    "strategy",
+    "pooled_weights",
+    "sure_above",
+    "threshold",
+    "candidate_floor",
+)
 
 
 def save(classifier: Classifier, path: str | os.PathLike[str]) -> None:
@@ -94,7 +101,9 @@ def load(
     if labels is not None:
         values = Labels(labels).values
         if values.keys() != classifier.labels.values.keys():
-            raise InputError(f"{path} has other labels: {', '.join(classifier.labels.values):.300}.")
+            raise InputError(
+                f"{path} has other labels: {', '.join(classifier.labels.values):.300}."
+            )
         classifier.labels.values = values
     if fit := saved.fit:
         question = classifier.question(with_no_match=fit.with_no_match)
@@ -151,7 +160,10 @@ def _vectors(fit: _Fit, embed: Embed | None, path: object) -> Vectors:
     if fit.vectors is None:
         return vectorize(fit.texts, None)
     vectors, probes = _decode(fit.vectors, len(fit.texts)), vectorize(fit.texts[:3], embed)
-    if probes.shape != vectors[:3].shape or np.linalg.norm(probes - vectors[:3], axis=1).max() > 0.1:
+    if (
+        probes.shape != vectors[:3].shape
+        or np.linalg.norm(probes - vectors[:3], axis=1).max() > 0.1
+    ):
         raise InputError(f"{path} was fitted with different embeddings from those passed.")
     return vectors
 

@@ -59,8 +59,7 @@ class FitReport(BaseModel):
 
     @property
     def calibration_error(self) -> float:
-        bins = reliability(self.outcomes)
-        return sum(share * abs(confidence - accuracy) for confidence, accuracy, share in bins)
+        return calibration_error(self.outcomes)
 
     def confusions(self, most: int = 5) -> list[tuple[str, str, int]]:
         """The commonest mistakes: the label, what was predicted, and how often."""
@@ -94,6 +93,10 @@ class FitReport(BaseModel):
 
     def _mean(self, values: list[bool]) -> float:
         return float(np.average(values, weights=[outcome.weight for outcome in self.outcomes]))
+
+
+def calibration_error(outcomes: list[Outcome]) -> float:
+    return sum(share * abs(stated - true) for stated, true, share in reliability(outcomes))
 
 
 def reliability(outcomes: list[Outcome], bins: int = 10) -> list[tuple[float, float, float]]:

@@ -105,7 +105,9 @@ def compute_slot_mapping_cpu(
     if enabled:
         owners = rows.long().repeat_interleave(starts[: len(rows) + 1].diff().long())
         at = positions[: len(owners)]
-        slots[: len(owners)] = tables[owners, at // block_size].long() * block_size + at % block_size
+        slots[: len(owners)] = (
+            tables[owners, at // block_size].long() * block_size + at % block_size
+        )
 
 
 def gumbel_sample_cpu(

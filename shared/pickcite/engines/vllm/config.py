@@ -34,7 +34,10 @@ def create_config(model: str, options: dict[str, Any]) -> VllmConfig:
         enable_in_reasoning=True,
     )
     defaults = _DEFAULTS
-    if current_platform.is_cpu() and not options.keys() & {*_CPU_DEFAULTS, "enable_chunked_prefill"}:
+    if current_platform.is_cpu() and not options.keys() & {
+        *_CPU_DEFAULTS,
+        "enable_chunked_prefill",
+    }:
         defaults = _DEFAULTS | _CPU_DEFAULTS
     arguments = defaults | options | {"model": model, "structured_outputs_config": structured}
     try:

@@ -1,0 +1,1 @@
+"""Resumable benchmarks. Run one as a module: `python -m benchmarks.decisions --help`."""

@@ -1,0 +1,26 @@
+"""pickcite for LlamaIndex."""
+
+from importlib.util import find_spec
+
+from pickcite.errors import missing_extra
+
+if find_spec("llama_index") is None:
+    raise ImportError(missing_extra("llama-index", "llama_index_pickcite"))
+
+from llama_index_pickcite.llms import Pickcite
+from llama_index_pickcite.postprocessors import DecisionRerank
+from llama_index_pickcite.query_engines import CitedQueryEngine
+from llama_index_pickcite.responses import CitedResponse
+from llama_index_pickcite.selectors import DecisionSelector
+from llama_index_pickcite.synthesizers import CitedSynthesizer
+from llama_index_pickcite.tool_retrievers import DecisionToolRetriever
+
+__all__ = [
+    "CitedQueryEngine",
+    "CitedResponse",
+    "CitedSynthesizer",
+    "DecisionRerank",
+    "DecisionSelector",
+    "DecisionToolRetriever",
+    "Pickcite",
+]

@@ -1,0 +1,172 @@
+"""The LLM."""
+
+from collections.abc import AsyncGenerator, Collection, Generator, Sequence
+from contextlib import aclosing
+from typing import Any
+
+from llama_index.core.base.llms.types import (
+    ChatMessage,
+    ChatResponse,
+    CompletionResponse,
+    LLMMetadata,
+    ToolCallBlock,
+)
+from llama_index.core.llms.callbacks import llm_chat_callback, llm_completion_callback
+from llama_index.core.llms.function_calling import FunctionCallingLLM
+from llama_index.core.llms.llm import ToolSelection
+from llama_index.core.tools import BaseTool, RetrieverTool
+from pydantic import ConfigDict
+
+from llama_index_pickcite.messages import ResponseWriter, arguments_of, to_turn
+from pickcite import InputError, concurrency
+from pickcite.chat.conversation import with_searches
+from pickcite.chat.responder import ChatRequest, respond
+from pickcite.chat.settings import ChatSettings
+from pickcite.chat.tool_calls import tool_choice_of
+from pickcite.citations import Source
+from pickcite.engines.fields import EngineFields
+
+
+class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
+    """A chat LLM that cites the `CitableBlock`s in its messages.
+
+    Any field of `ChatSettings` can also be passed with a call, for that call alone.
+    """
+
+    model_config = ConfigDict(extra="forbid")
+
+    @classmethod
+    def class_name(cls) -> str:
+        return "Pickcite"
+
+    @property
+    def metadata(self) -> LLMMetadata:
+        """Loads the model if need be, since only the engine knows its real context window."""
+        context = self._source.get().context_length
+        return LLMMetadata(
+            context_window=context,
+            num_output=min(self.max_tokens, context // 2),
+            is_chat_model=True,
+            is_function_calling_model=True,
+            model_name=self.model,
+        )
+
+    @llm_chat_callback()
+    def chat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponse:
+        return concurrency.run(self._last(messages, kwargs))
+
+    @llm_chat_callback()
+    async def achat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponse:
+        return await self._last(messages, kwargs)
+
+    @llm_chat_callback()
+    def stream_chat(
+        self, messages: Sequence[ChatMessage], **kwargs: Any
+    ) -> Generator[ChatResponse, None, None]:
+        return concurrency.iterate(self._stream(messages, **kwargs))
+
+    @llm_chat_callback()
+    async def astream_chat(
+        self, messages: Sequence[ChatMessage], **kwargs: Any
+    ) -> AsyncGenerator[ChatResponse, None]:
+        return self._stream(messages, **kwargs)
+
+    @llm_completion_callback()
+    def complete(self, prompt: str, formatted: bool = False, **kwargs: Any) -> CompletionResponse:
+        response = concurrency.run(self._last([ChatMessage(prompt)], kwargs))
+        return _completion(response)
+
+    @llm_completion_callback()
+    async def acomplete(
+        self, prompt: str, formatted: bool = False, **kwargs: Any
+    ) -> CompletionResponse:
+        return _completion(await self._last([ChatMessage(prompt)], kwargs))
+
+    @llm_completion_callback()
+    def stream_complete(
+        self, prompt: str, formatted: bool = False, **kwargs: Any
+    ) -> Generator[CompletionResponse, None, None]:
+        return concurrency.iterate(self._completions(prompt, kwargs))
+
+    @llm_completion_callback()
+    async def astream_complete(
+        self, prompt: str, formatted: bool = False, **kwargs: Any
+    ) -> AsyncGenerator[CompletionResponse, None]:
+        return self._completions(prompt, kwargs)
+
+    def get_tool_calls_from_response(
+        self, response: ChatResponse, error_on_no_tool_call: bool = True, **kwargs: Any
+    ) -> list[ToolSelection]:
+        if invalid := response.additional_kwargs.get("invalid_tool_call"):
+            raise InputError(f"The model could not complete its call to {invalid}")
+        calls = [
+            ToolSelection(
+                tool_id=b.tool_call_id or "", tool_name=b.tool_name, tool_kwargs=arguments_of(b)
+            )
+            for b in response.message.blocks
+            if isinstance(b, ToolCallBlock)
+        ]
+        if error_on_no_tool_call and not calls:
+            raise InputError("The model answered without calling a tool. Pass tool_required=True.")
+        return calls
+
+    def _prepare_chat_with_tools(
+        self,
+        tools: Sequence[BaseTool],
+        user_msg: str | ChatMessage | None = None,
+        chat_history: list[ChatMessage] | None = None,
+        verbose: bool = False,
+        allow_parallel_tool_calls: bool = False,
+        tool_required: bool = False,
+        **kwargs: Any,
+    ) -> dict[str, Any]:
+        latest = [ChatMessage(user_msg) if isinstance(user_msg, str) else user_msg]
+        return {
+            "messages": [*(chat_history or ()), *filter(None, latest)],
+            "tools": [tool.metadata.to_openai_tool(skip_length_check=True) for tool in tools],
+            "retrievers": [t.metadata.name for t in tools if isinstance(t, RetrieverTool)],
+            **kwargs,
+            "tool_choice": kwargs.get("tool_choice") or tool_required,
+        }
+
+    async def _last(self, messages: Sequence[ChatMessage], kwargs: dict[str, Any]) -> ChatResponse:
+        async with aclosing(self._stream(messages, **kwargs)) as responses:
+            async for response in responses:
+                last = response
+        return last
+
+    async def _completions(
+        self, prompt: str, kwargs: dict[str, Any]
+    ) -> AsyncGenerator[CompletionResponse, None]:
+        async with aclosing(self._stream([ChatMessage(prompt)], **kwargs)) as responses:
+            async for response in responses:
+                yield _completion(response)
+
+    async def _stream(
+        self,
+        messages: Sequence[ChatMessage],
+        /,
+        *,
+        sources: Sequence[Source] | None = None,
+        tools: Sequence[dict[str, Any]] = (),
+        tool_choice: Any = None,
+        retrievers: Collection[str] = (),
+        **settings: Any,
+    ) -> AsyncGenerator[ChatResponse, None]:
+        turns = with_searches([to_turn(message) for message in messages], retrievers)
+        request = ChatRequest(
+            turns, self.overridden(**settings), sources, tools, tool_choice_of(tool_choice)
+        )
+        writer = ResponseWriter(self.model)
+        async with aclosing(respond(self._source, request)) as events:
+            async for event in events:
+                yield writer.write(event)
+
+
+def _completion(response: ChatResponse) -> CompletionResponse:
+    return CompletionResponse(
+        text=response.message.content or "",
+        delta=response.delta,
+        additional_kwargs=response.additional_kwargs,
+        raw=response.raw,
+    )

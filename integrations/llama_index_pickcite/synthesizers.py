@@ -1,0 +1,158 @@
+"""Answers from nodes, with citations."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Generator, Sequence
+from typing import Any, Literal
+
+from llama_index.core.base.llms.types import ChatMessage
+from llama_index.core.callbacks import CallbackManager, CBEventType, EventPayload
+from llama_index.core.prompts.mixin import PromptDictType
+from llama_index.core.response_synthesizers import BaseSynthesizer
+from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
+
+from llama_index_pickcite import responses
+from llama_index_pickcite.llms import Pickcite
+from llama_index_pickcite.messages import to_turn
+from llama_index_pickcite.nodes import to_source
+from llama_index_pickcite.responses import AnyCitedResponse, CitedResponse
+from pickcite import InputError
+from pickcite.chat.overflow import count_fitting
+from pickcite.citations import markers
+
+_log = logging.getLogger(__name__)
+
+
+class CitedSynthesizer(BaseSynthesizer):
+    """Marker `[n]` in the answer is `source_nodes[n - 1]`.
+
+    Nodes that overflow the context are an error, or with `on_overflow="drop"` the last are left
+    out and listed in the response's `dropped_nodes`.
+    """
+
+    def __init__(
+        self,
+        llm: Pickcite,
+        *,
+        streaming: bool = False,
+        on_overflow: Literal["error", "drop"] = "error",
+        callback_manager: CallbackManager | None = None,
+    ) -> None:
+        if not isinstance(llm, Pickcite):
+            raise InputError(f"Cited answers need llm=Pickcite(...); got {type(llm).__name__}.")
+        if on_overflow not in ("error", "drop"):
+            raise InputError(f"on_overflow must be 'error' or 'drop'; got {on_overflow!r}.")
+        super().__init__(llm=llm, streaming=streaming, callback_manager=callback_manager)
+        self._pickcite = llm
+        self._on_overflow = on_overflow
+
+    def synthesize(
+        self,
+        query: str | QueryBundle,
+        nodes: list[NodeWithScore],
+        additional_source_nodes: Sequence[NodeWithScore] | None = None,
+        chat_history: Sequence[ChatMessage] = (),
+        **settings: Any,
+    ) -> AnyCitedResponse:
+        with self._event(query) as event:
+            call, fields = self._prepare(
+                query, nodes, additional_source_nodes, chat_history, settings
+            )
+            response: AnyCitedResponse
+
+            def sentences() -> Generator[str, None, None]:
+                for piece in self._pickcite.stream_chat(**call):
+                    if text := responses.take(response, piece):
+                        yield text
+
+            if self._streaming:
+                response = responses.CitedStreamingResponse(sentences(), **fields)
+            else:
+                response = CitedResponse("", **fields)
+                response.response = "".join(sentences())
+            event.on_end(payload={EventPayload.RESPONSE: response})
+        return response
+
+    async def asynthesize(
+        self,
+        query: str | QueryBundle,
+        nodes: list[NodeWithScore],
+        additional_source_nodes: Sequence[NodeWithScore] | None = None,
+        chat_history: Sequence[ChatMessage] = (),
+        **settings: Any,
+    ) -> AnyCitedResponse:
+        with self._event(query) as event:
+            call, fields = await asyncio.to_thread(
+                self._prepare, query, nodes, additional_source_nodes, chat_history, settings
+            )
+            response: AnyCitedResponse
+
+            async def sentences() -> AsyncGenerator[str, None]:
+                async for piece in await self._pickcite.astream_chat(**call):
+                    if text := responses.take(response, piece):
+                        yield text
+
+            if self._streaming:
+                response = responses.CitedAsyncStreamingResponse(sentences(), **fields)
+            else:
+                response = CitedResponse("", **fields)
+                response.response = "".join([text async for text in sentences()])
+            event.on_end(payload={EventPayload.RESPONSE: response})
+        return response
+
+    def get_response(self, query_str: str, text_chunks: Sequence[str], **kwargs: Any) -> Any:
+        return _text(self.synthesize(query_str, _nodes(text_chunks), **kwargs))
+
+    async def aget_response(self, query_str: str, text_chunks: Sequence[str], **kwargs: Any) -> Any:
+        return _text(await self.asynthesize(query_str, _nodes(text_chunks), **kwargs))
+
+    def _event(self, query: str | QueryBundle) -> Any:
+        payload: dict[str, Any] = {EventPayload.QUERY_STR: str(query)}
+        return self._callback_manager.event(CBEventType.SYNTHESIZE, payload=payload)
+
+    def _prepare(
+        self,
+        query: str | QueryBundle,
+        nodes: list[NodeWithScore],
+        additional: Sequence[NodeWithScore] | None,
+        history: Sequence[ChatMessage],
+        settings: dict[str, Any],
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The arguments of the call to the LLM, and the fields of the response."""
+        llm, count = self._pickcite, len(nodes)
+        system = [ChatMessage(llm.system_prompt, role="system")] if llm.system_prompt else []
+        messages = [*system, *map(_uncited, history), ChatMessage(str(query))]
+        sources = [to_source(node.node) for node in nodes]
+        if self._on_overflow == "drop":
+            turns = [to_turn(message) for message in messages]
+            count = count_fitting(llm._source.get(), turns, sources, llm.overridden(**settings))
+            if count < len(nodes):
+                _log.warning("Only the first %d of %d nodes fit the context.", count, len(nodes))
+        fields = {
+            "source_nodes": [*nodes[:count], *(additional or ())],
+            "metadata": responses.metadata_of(nodes[:count], nodes[count:]),
+        }
+        return {"messages": messages, "sources": sources[:count], **settings}, fields
+
+    def _get_prompts(self) -> PromptDictType:
+        return {}
+
+    def _update_prompts(self, prompts: PromptDictType) -> None:
+        if prompts:
+            raise InputError("CitedSynthesizer has no prompts to update. Set a system_prompt.")
+
+
+def _uncited(message: ChatMessage) -> ChatMessage:
+    """An earlier turn as plain text, since its markers named that turn's nodes."""
+    text = message.content or ""
+    if message.role == "assistant":
+        text = "".join(markers.split(text)[0])
+    return ChatMessage(text, role=message.role)
+
+
+def _nodes(texts: Sequence[str]) -> list[NodeWithScore]:
+    return [NodeWithScore(node=TextNode(text=text)) for text in texts]
+
+
+def _text(response: AnyCitedResponse) -> Any:
+    return response.response if isinstance(response, CitedResponse) else response.response_gen

@@ -1,0 +1,55 @@
+"""Tool selection for agents with many tools."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from llama_index.core.base.embeddings.base import BaseEmbedding
+from llama_index.core.objects import ObjectRetriever
+from llama_index.core.schema import QueryBundle
+from llama_index.core.tools import BaseTool
+
+from pickcite import Engine, InputError, concurrency
+from pickcite.decisions.tools import SHORTLIST, ToolSelector, describe_tool
+from pickcite.engines.loading import EngineSource
+
+
+class DecisionToolRetriever(ObjectRetriever[BaseTool]):
+    """An agent's `tool_retriever`: the `max_tools` that a request needs, or none.
+
+    With an `embed_model`, the model reads only a `shortlist` of the nearest tools.
+    """
+
+    def __init__(
+        self,
+        tools: Sequence[BaseTool],
+        *,
+        max_tools: int = 3,
+        none_above: float = 0.5,
+        embed_model: BaseEmbedding | None = None,
+        shortlist: int = SHORTLIST,
+        engine: Engine | None = None,
+        model: str | None = None,
+        engine_kwargs: Mapping[str, Any] | None = None,
+    ) -> None:
+        # The base class is needed for its type alone: it wraps an index, and there is none here.
+        self._tools = {tool.metadata.get_name(): tool for tool in tools}
+        if len(self._tools) < len(tools):
+            raise InputError("Each tool needs a name of its own.")
+        self._described = {
+            name: describe_tool(tool.metadata.description, tool.metadata.get_parameters_dict())
+            for name, tool in self._tools.items()
+        }
+        embed = embed_model.get_text_embedding_batch if embed_model else None
+        source = EngineSource(engine, model, engine_kwargs)
+        self._selector = ToolSelector(source, max_tools, none_above, embed, shortlist)
+
+    def retrieve(self, str_or_query_bundle: str | QueryBundle) -> list[BaseTool]:
+        return concurrency.run(self.aretrieve(str_or_query_bundle))
+
+    async def aretrieve(self, str_or_query_bundle: str | QueryBundle) -> list[BaseTool]:
+        query = str(str_or_query_bundle)
+        # To run a call, an agent asks again with the tool's name as the query.
+        names = (
+            [query] if query in self._tools else await self._selector.select(query, self._described)
+        )
+        return [self._tools[name] for name in names]

@@ -1,0 +1,50 @@
+"""Real engines, shared by the whole run. A test that uses one is marked `model`."""
+
+import pytest
+from hypothesis import settings
+
+import pickcite
+from tests.models import EMBEDDER, SMALL, TINY
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+
+_MODEL_FIXTURES = {"engine", "small_engine", "minilm", "tiny_tokenizer"}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _MODEL_FIXTURES & set(item.fixturenames):
+            item.add_marker("model")
+
+
+@pytest.fixture(scope="session")
+def engine():
+    """For mechanics. Its steps are short, so that ordinary prompts span several."""
+    options = {"max_model_len": 2048, "max_num_batched_tokens": 64, "max_num_seqs": 64}
+    with pickcite.load(
+        TINY, dtype="float32", kv_cache_memory_bytes=2**29, enable_lora=True, **options
+    ) as loaded:
+        yield loaded
+
+
+@pytest.fixture(scope="session")
+def small_engine():
+    """A second architecture, and good enough for tests of meaning."""
+    with pickcite.load(SMALL, dtype="float32", max_model_len=4096, kv_cache_memory_bytes=2**29) as loaded:
+        yield loaded
+
+
+@pytest.fixture(scope="session")
+def minilm():
+    from sentence_transformers import SentenceTransformer
+
+    encoder = SentenceTransformer(EMBEDDER)
+    return lambda texts: encoder.encode(texts, show_progress_bar=False).tolist()
+
+
+@pytest.fixture(scope="session")
+def tiny_tokenizer():
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(TINY)

@@ -1,0 +1,164 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+import pickcite
+from pickcite.engines import Read
+from pickcite.engines.loading import EngineSource
+from tests.fakes import FakeEngine
+from tests.models import TINY, save_random_model, user
+
+SCRIPT = """
+import json, os, random, socket, sys
+import numpy, psutil, torch
+from vllm import SamplingParams
+from vllm.platforms import current_platform
+import pickcite
+
+def state():
+    ours = [os.environ.get(name) for name in ("PICKCITE_CPU", "VLLM_LOGGING_LEVEL", "LD_PRELOAD")]
+    torch_state = torch.get_rng_state().tolist(), torch.get_num_threads(), torch.get_default_dtype()
+    return random.getstate(), repr(numpy.random.get_state()), torch_state, ours
+
+ours_before = type(current_platform).__module__.startswith("pickcite")
+connected = []
+sys.addaudithook(lambda event, args: event == "socket.connect" and connected.append(str(args[1])))
+before, process = state(), psutil.Process()
+engine = pickcite.load(sys.argv[1])
+prompt = engine.render([{"role": "user", "content": "Hi"}])
+tokens = list(engine.generate(prompt, pickcite.Sampling(max_tokens=3, temperature=1, top_k=5)))
+unchanged = state() == before
+addresses = {c.laddr.ip for c in process.net_connections()}
+loaded = process.memory_info().rss
+engine.close()
+freed = loaded - process.memory_info().rss
+print(json.dumps([ours_before, len(tokens), unchanged, list(addresses), connected, freed]))
+"""
+
+
+@pytest.mark.model
+def test_a_plain_script_runs_quietly_and_is_left_as_it_was(tmp_path):
+    """It has no __main__ guard, and it imported vLLM before pickcite."""
+    from huggingface_hub import snapshot_download
+
+    folder = snapshot_download(TINY, allow_patterns=["*.json", "*.safetensors", "*.txt"])
+    (tmp_path / "script.py").write_text(SCRIPT)
+    environment = os.environ | {"XDG_CONFIG_HOME": str(tmp_path), "CUDA_VISIBLE_DEVICES": ""}
+    done = subprocess.run(
+        [sys.executable, tmp_path / "script.py", folder], capture_output=True, text=True, env=environment
+    )
+    assert done.returncode == 0, done.stderr
+    ours_before, tokens, unchanged, addresses, connected, freed = json.loads(done.stdout.splitlines()[-1])
+    assert not ours_before
+    assert tokens
+    assert unchanged
+    assert set(addresses) <= {"127.0.0.1", "::1"}
+    assert connected == []
+    assert freed > 500 * 2**20
+    assert not list(tmp_path.rglob("usage_stats.json"))
+    printed = done.stderr[done.stderr.index("pickcite: loading") :].splitlines()
+    assert [line.split()[:2] for line in printed] == [["pickcite:", "loading"], ["pickcite:", "ready"]]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, tiny_tokenizer):
+    path = tmp_path_factory.mktemp("llama")
+    save_random_model(path, "LlamaConfig")
+    return path
+
+
+def read(engine):
+    return engine.read([Read(engine.render(user("Hi")), (5,))])[0].logprobs
+
+
+def test_closing_fails_waiters_and_later_calls_but_not_another_engine(engine, folder):
+    expected = read(engine)
+    other = pickcite.load(folder)
+    stream = other.generate(other.render(user("Hi")), pickcite.Sampling(max_tokens=900, logit_bias={9: 99}))
+    next(stream)
+    other.close()
+    with pytest.raises(pickcite.EngineClosedError):
+        list(stream)
+    with pytest.raises(pickcite.EngineClosedError, match="closed"):
+        read(other)
+    other.close()
+    assert read(engine) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_failed_step_reaches_the_waiter_and_later_callers(folder, monkeypatch):
+    with pickcite.load(folder) as engine:
+        monkeypatch.setattr("pickcite.engines.vllm.core.Core.step", lambda self: 1 / 0)
+        for _ in range(2):
+            with pytest.raises(pickcite.EngineError, match="ZeroDivisionError"):
+                read(engine)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"logprobs_mode": "raw_logits"}, "logprobs_mode"),
+        ({"hf_overrides": {"decision_read_strategy": "winnow"}}, "protocol of its own .winnow"),
+    ],
+)
+def test_a_model_that_would_be_misread_is_refused(folder, options, cause):
+    with pickcite.load(folder, **options) as engine, pytest.raises(pickcite.UnsupportedError, match=cause):
+        read(engine)
+
+
+def test_an_architecture_with_a_read_protocol_is_refused(engine):
+    from types import SimpleNamespace
+
+    from pickcite.engines.vllm.config import check_readable
+
+    config = SimpleNamespace(architecture="Qwen3_5ForSlotDecision", hf_config=None, model="m")
+    with pytest.raises(pickcite.UnsupportedError, match="SlotLMStrategy"):
+        check_readable(config)
+
+
+def test_a_misspelt_argument_is_an_error(folder):
+    with pytest.raises(pickcite.InputError, match="'max_model_length'.*'max_model_len'"):
+        pickcite.load(folder, max_model_length=10)
+
+
+@pytest.mark.parametrize(
+    ("options", "feature"),
+    [({"kv_cache_dtype": "fp8"}, "fp8 KV cache"), ({"tensor_parallel_size": 2}, "parallelism")],
+)
+def test_the_cpu_platform_refuses_by_name(folder, options, feature):
+    from pickcite.engines.cpu.platform import TorchCpuPlatform
+
+    with pickcite.load(folder) as engine:
+        config = engine._config
+    config.cache_config.cache_dtype = options.get("kv_cache_dtype", "auto")
+    config.parallel_config.world_size = options.get("tensor_parallel_size", 1)
+    with pytest.raises(pickcite.UnsupportedError, match=feature):
+        TorchCpuPlatform.check_and_update_config(config)
+
+
+def test_the_plugin_needs_its_switch_and_stands_aside_for_a_gpu(engine, monkeypatch):
+    from vllm.platforms import builtin_platform_plugins as detectors
+
+    from pickcite.engines.cpu import register
+
+    for name in detectors:
+        monkeypatch.setitem(detectors, name, lambda: None)
+    assert register() is None
+    monkeypatch.setenv("PICKCITE_CPU", "1")
+    assert register().endswith("TorchCpuPlatform")
+    for name in ("cuda", "cpu"):
+        with monkeypatch.context() as patch:
+            patch.setitem(detectors, name, lambda: "a platform of vLLM's own")
+            assert register() is None
+
+
+def test_a_named_model_is_loaded_once_and_again_after_closing(monkeypatch):
+    monkeypatch.setattr("pickcite.engines.loading._shared", {})
+    monkeypatch.setattr("pickcite.engines.loading.load", lambda model, **options: FakeEngine())
+    first = EngineSource(model="m").get()
+    assert EngineSource(model="m").get() is first
+    assert EngineSource(model="m", engine_kwargs={"dtype": "half"}).get() is not first
+    first.close()
+    assert EngineSource(model="m").get() is not first
