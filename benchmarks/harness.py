@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from statistics import median
 from typing import Any, TypeAlias
 
 from langchain_core.embeddings import Embeddings
@@ -93,7 +94,7 @@ def share(outcomes: Sequence[object]) -> str:
 
 
 def seconds(results: Sequence[Row]) -> str:
-    return f"{sum(result['seconds'] for result in results) / len(results):.2f} s a row"
+    return f"{median(result['seconds'] for result in results):.2f} s a row"
 
 
 @cache

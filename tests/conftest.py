@@ -31,7 +31,9 @@ def engine():
 @pytest.fixture(scope="session")
 def small_engine():
     """A second architecture, and good enough for tests of meaning."""
-    with pickcite.load(SMALL, dtype="float32", max_model_len=4096, kv_cache_memory_bytes=2**29) as loaded:
+    with pickcite.load(
+        SMALL, dtype="float32", max_model_len=4096, kv_cache_memory_bytes=2**29
+    ) as loaded:
         yield loaded
 
 

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 PUBLIC = {
-    "pickcite": "ContextOverflowError Engine EngineClosedError EngineError InputError PickciteError "
-    "Sampling TokenizedPrompt UnsupportedError load",
+    "pickcite": "ContextOverflowError Engine EngineClosedError EngineError InputError "
+    "PickciteError Sampling TokenizedPrompt UnsupportedError load",
     "pickcite.chat": "Reply acheck_answer agenerate_cited check_answer generate_cited",
     "pickcite.citations": "Citation CitationOptions CitedText Source",
     "pickcite.decisions": "Answer Layout Option Question ReadStrategy Reader",

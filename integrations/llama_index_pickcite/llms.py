@@ -14,6 +14,8 @@ from llama_index.core.base.llms.types import (
 from llama_index.core.llms.callbacks import llm_chat_callback, llm_completion_callback
 from llama_index.core.llms.function_calling import FunctionCallingLLM
 from llama_index.core.llms.llm import ToolSelection
+from llama_index.core.program import FunctionCallingProgram
+from llama_index.core.prompts import PromptTemplate
 from llama_index.core.tools import BaseTool, RetrieverTool
 from pydantic import ConfigDict
 
@@ -128,6 +130,23 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
             **kwargs,
             "tool_choice": kwargs.get("tool_choice") or tool_required,
         }
+
+    # llama-index-core 0.14 streams a structured prediction without requiring the tool call.
+    def _structured_stream_call(
+        self, output_cls: Any, prompt: PromptTemplate, llm_kwargs: Any = None, **prompt_args: Any
+    ) -> Any:
+        return self._program(output_cls, prompt).stream_call(llm_kwargs=llm_kwargs, **prompt_args)
+
+    async def _structured_astream_call(
+        self, output_cls: Any, prompt: PromptTemplate, llm_kwargs: Any = None, **prompt_args: Any
+    ) -> Any:
+        program = self._program(output_cls, prompt)
+        return await program.astream_call(llm_kwargs=llm_kwargs, **prompt_args)
+
+    def _program(self, output_cls: Any, prompt: PromptTemplate) -> FunctionCallingProgram[Any]:
+        return FunctionCallingProgram.from_defaults(
+            output_cls, prompt=prompt, llm=self, tool_choice="required"
+        )
 
     async def _last(self, messages: Sequence[ChatMessage], kwargs: dict[str, Any]) -> ChatResponse:
         async with aclosing(self._stream(messages, **kwargs)) as responses:

@@ -26,7 +26,9 @@ def test_32_mixed_callers_each_get_their_own_result(engine):
         if n % 4 < 2:
             [reading] = asyncio.run(engine.aread([reads[n]])) if n % 4 else engine.read([reads[n]])
             return reading.logprobs
-        deltas = asyncio.run(stream()) if n % 4 == 2 else engine.generate(prompt, constraint=grammar)
+        deltas = (
+            asyncio.run(stream()) if n % 4 == 2 else engine.generate(prompt, constraint=grammar)
+        )
         return "".join(delta.text for delta in deltas)
 
     with ThreadPoolExecutor(32) as pool:

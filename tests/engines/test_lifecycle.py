@@ -48,10 +48,15 @@ def test_a_plain_script_runs_quietly_and_is_left_as_it_was(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     environment = os.environ | {"XDG_CONFIG_HOME": str(tmp_path), "CUDA_VISIBLE_DEVICES": ""}
     done = subprocess.run(
-        [sys.executable, tmp_path / "script.py", folder], capture_output=True, text=True, env=environment
+        [sys.executable, tmp_path / "script.py", folder],
+        capture_output=True,
+        text=True,
+        env=environment,
     )
     assert done.returncode == 0, done.stderr
-    ours_before, tokens, unchanged, addresses, connected, freed = json.loads(done.stdout.splitlines()[-1])
+    ours_before, tokens, unchanged, addresses, connected, freed = json.loads(
+        done.stdout.splitlines()[-1]
+    )
     assert not ours_before
     assert tokens
     assert unchanged
@@ -60,7 +65,10 @@ def test_a_plain_script_runs_quietly_and_is_left_as_it_was(tmp_path):
     assert freed > 500 * 2**20
     assert not list(tmp_path.rglob("usage_stats.json"))
     printed = done.stderr[done.stderr.index("pickcite: loading") :].splitlines()
-    assert [line.split()[:2] for line in printed] == [["pickcite:", "loading"], ["pickcite:", "ready"]]
+    assert [line.split()[:2] for line in printed] == [
+        ["pickcite:", "loading"],
+        ["pickcite:", "ready"],
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +85,9 @@ def read(engine):
 def test_closing_fails_waiters_and_later_calls_but_not_another_engine(engine, folder):
     expected = read(engine)
     other = pickcite.load(folder)
-    stream = other.generate(other.render(user("Hi")), pickcite.Sampling(max_tokens=900, logit_bias={9: 99}))
+    stream = other.generate(
+        other.render(user("Hi")), pickcite.Sampling(max_tokens=900, logit_bias={9: 99})
+    )
     next(stream)
     other.close()
     with pytest.raises(pickcite.EngineClosedError):
@@ -104,7 +114,10 @@ def test_a_failed_step_reaches_the_waiter_and_later_callers(folder, monkeypatch)
     ],
 )
 def test_a_model_that_would_be_misread_is_refused(folder, options, cause):
-    with pickcite.load(folder, **options) as engine, pytest.raises(pickcite.UnsupportedError, match=cause):
+    with (
+        pickcite.load(folder, **options) as engine,
+        pytest.raises(pickcite.UnsupportedError, match=cause),
+    ):
         read(engine)
 
 
@@ -119,7 +132,7 @@ def test_an_architecture_with_a_read_protocol_is_refused(engine):
 
 
 def test_a_misspelt_argument_is_an_error(folder):
-    with pytest.raises(pickcite.InputError, match="'max_model_length'.*'max_model_len'"):
+    with pytest.raises(pickcite.InputError, match=r"'max_model_length'.*'max_model_len'"):
         pickcite.load(folder, max_model_length=10)
 
 

@@ -18,7 +18,9 @@ def load_reference(name):
 
 
 def log_entries(start, count):
-    return " ".join(f"Entry {n}: the ferry carried {n * 7} people." for n in range(start, start + count))
+    return " ".join(
+        f"Entry {n}: the ferry carried {n * 7} people." for n in range(start, start + count)
+    )
 
 
 def assert_matches(engine, model, entries):
@@ -33,7 +35,12 @@ def assert_matches(engine, model, entries):
     assert len(long.token_ids) > engine._config.scheduler_config.max_num_batched_tokens
     [cold], [cached] = check([long]), check([long])
     assert cold.cached_tokens < 40 < len(long.token_ids) - 20 < cached.cached_tokens
-    texts = [log_entries(0, 9) + " Why?", log_entries(0, 9) + " How many?", "Hi", log_entries(50, 4)]
+    texts = [
+        log_entries(0, 9) + " Why?",
+        log_entries(0, 9) + " How many?",
+        "Hi",
+        log_entries(50, 4),
+    ]
     check([engine.render(user(text)) for text in texts])
 
 
@@ -51,7 +58,9 @@ def test_sliding_windows_and_soft_capping_match_transformers(tmp_path):
     model = save_random_model(
         tmp_path, "Gemma2Config", sliding_window=13, head_dim=16, query_pre_attn_scalar=16, **caps
     )
-    with pickcite.load(tmp_path, dtype="float32", max_num_batched_tokens=32, max_num_seqs=8) as engine:
+    with pickcite.load(
+        tmp_path, dtype="float32", max_num_batched_tokens=32, max_num_seqs=8
+    ) as engine:
         assert_matches(engine, model, entries=12)
         assert_decodes_alike(engine, model, Sampling(max_tokens=24))
 
@@ -86,7 +95,9 @@ def test_a_lora_adapter_matches_its_merged_weights(engine, tmp_path):
             a = torch.randn(4, module.in_features, generator=generator) * 0.1
             b = torch.randn(module.out_features, 4, generator=generator) * 0.1
             module.weight.data += b @ a
-            tensors |= {f"base_model.model.{name}.lora_{n}.weight": t for n, t in (("A", a), ("B", b))}
+            tensors |= {
+                f"base_model.model.{name}.lora_{n}.weight": t for n, t in (("A", a), ("B", b))
+            }
     save_file(tensors, tmp_path / "adapter_model.safetensors")
     config = {"r": 4, "lora_alpha": 4, "target_modules": ["q_proj"], "peft_type": "LORA"}
     (tmp_path / "adapter_config.json").write_text(json.dumps(config))

@@ -32,14 +32,18 @@ def test_ids_equal_those_of_vllms_own_chat_rendering(either):
     from vllm.renderers import ChatParams
 
     template = {"documents": [{"text": "A pear."}]}
-    params = ChatParams(chat_template_kwargs={"add_generation_prompt": True, "tools": [TOOL], **template})
+    params = ChatParams(
+        chat_template_kwargs={"add_generation_prompt": True, "tools": [TOOL], **template}
+    )
     _, [theirs] = asyncio.run(either._loop.renderer.render_chat_async([HISTORY], params))
     ours = either.render(HISTORY, tools=[TOOL], chat_template_kwargs=template)
     assert ours.token_ids == theirs["prompt_token_ids"]
 
 
 def test_schema_keys_keep_their_order_and_their_accents(small_engine):
-    text = small_engine.renderer.vocabulary.decode(small_engine.render(user("Hi"), tools=[TOOL]).token_ids)
+    text = small_engine.renderer.vocabulary.decode(
+        small_engine.render(user("Hi"), tools=[TOOL]).token_ids
+    )
     assert '"Réserve"' in text
     assert text.index('"why"') < text.index('"answer"')
 

@@ -15,7 +15,7 @@ def text(engine, question="Tell me a story.", **options):
 def test_a_seed_repeats_and_no_seed_does_not(engine):
     assert text(engine, temperature=1.5, seed=3) == text(engine, temperature=1.5, seed=3)
     assert text(engine, temperature=1.5, seed=3) != text(engine, temperature=1.5, seed=4)
-    assert text(engine, temperature=5) != text(engine, temperature=5)
+    assert text(engine, temperature=2) != text(engine, temperature=2)
 
 
 @pytest.mark.parametrize("narrowing", [{"top_k": 1}, {"top_p": 1e-6}, {"min_p": 1.0}])
@@ -28,12 +28,15 @@ def test_tokens_are_drawn_as_often_as_the_temperature_says(engine):
 
     async def draw(seed):
         sampling = Sampling(max_tokens=1, temperature=0.5, top_k=2, seed=seed)
-        return [delta async for delta in engine.agenerate(prompt, sampling)][0].token_ids[0]
+        [delta] = [delta async for delta in engine.agenerate(prompt, sampling)]
+        return delta.token_ids[0]
 
     drawn = concurrency.run(concurrency.gather(map(draw, range(200))))
     a, b = sorted(set(drawn))
     first, second = engine.read([Read(prompt, (a, b))])[0].logprobs
-    assert drawn.count(a) / 200 == pytest.approx(1 / (1 + math.exp((second - first) / 0.5)), abs=0.1)
+    assert drawn.count(a) / 200 == pytest.approx(
+        1 / (1 + math.exp((second - first) / 0.5)), abs=0.1
+    )
 
 
 def test_logit_bias_forces_a_token(engine):
@@ -49,7 +52,9 @@ def test_penalties_change_what_is_repeated(engine, penalty):
 
 
 def test_a_stop_string_cuts_and_is_reported(engine):
-    stream = engine.generate(engine.render(user("Hi")), Sampling(stop=["c"]), constraint='root ::= "ab cd ef"')
+    stream = engine.generate(
+        engine.render(user("Hi")), Sampling(stop=["c"]), constraint='root ::= "ab cd ef"'
+    )
     deltas = list(stream)
     assert ("".join(d.text for d in deltas), deltas[-1].finish_reason) == ("ab ", "stop_string")
 

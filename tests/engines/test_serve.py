@@ -1,14 +1,13 @@
 """The switch that runs `vllm serve` on the CPU plugin."""
 
-import json
 import os
 import socket
 import subprocess
 import sys
 import time
-import urllib.request
 from pathlib import Path
 
+import httpx
 import pytest
 
 from pickcite.engines import Read
@@ -16,11 +15,9 @@ from tests.engines.test_rendering import HISTORY
 
 
 def post(port, route, body):
-    request = urllib.request.Request(
-        f"http://127.0.0.1:{port}{route}", json.dumps(body).encode(), {"Content-Type": "application/json"}
-    )
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60) as reply:
-        return json.load(reply)
+    reply = httpx.post(f"http://127.0.0.1:{port}{route}", json=body, timeout=60, trust_env=False)
+    assert reply.is_success, reply.text
+    return reply.json()
 
 
 @pytest.fixture
@@ -28,12 +25,26 @@ def port(engine, tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    switches = {"PICKCITE_CPU": "1", "VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
-    command = [Path(sys.executable).with_name("vllm"), "serve", engine.model, "--dtype=float32"]
+    switches = {
+        "PICKCITE_CPU": "1",
+        "VLLM_NO_USAGE_STATS": "1",
+        "VLLM_HOST_IP": "127.0.0.1",
+        "GLOO_SOCKET_IFNAME": "lo",
+    }
+    command = [
+        Path(sys.executable).with_name("vllm"),
+        "serve",
+        engine.model,
+        "--dtype=float32",
+        "--served-model-name=tiny",
+    ]
     log = tmp_path / "server.log"
     with log.open("w") as output:
         server = subprocess.Popen(
-            [*command, "--host=127.0.0.1", f"--port={port}"], env=os.environ | switches, stdout=output, stderr=output
+            [*command, "--host=127.0.0.1", f"--port={port}"],
+            env=os.environ | switches,
+            stdout=output,
+            stderr=output,
         )
     try:
         deadline = time.monotonic() + 600
@@ -49,9 +60,11 @@ def port(engine, tmp_path):
 
 def test_a_server_on_the_plugin_has_the_same_ids_and_probabilities(engine, port):
     prompt = engine.render(HISTORY)
-    body = {"model": engine.model, "messages": HISTORY, "max_tokens": 1, "temperature": 0}
+    body = {"model": "tiny", "messages": HISTORY, "max_tokens": 1, "temperature": 0}
     served = post(port, "/v1/chat/completions", body | {"logprobs": True, "return_token_ids": True})
     assert served["prompt_token_ids"] == prompt.token_ids
     [choice] = served["choices"]
     [reading] = engine.read([Read(prompt, tuple(choice["token_ids"]))])
-    assert choice["logprobs"]["content"][0]["logprob"] == pytest.approx(reading.logprobs[0], abs=1e-3)
+    assert choice["logprobs"]["content"][0]["logprob"] == pytest.approx(
+        reading.logprobs[0], abs=1e-3
+    )

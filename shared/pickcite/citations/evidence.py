@@ -65,7 +65,7 @@ class EvidenceIndex:
         return {e.number: e for e in sorted(found, key=lambda e: -e.relevance)}
 
     def widened(self, evidence: Evidence, start: int, end: int) -> Evidence:
-        """Evidence that holds this slice of its source: itself, or the sentences around the slice."""
+        """Evidence that holds this slice of its source: itself, or the sentences around it."""
         if evidence.start <= start and end <= evidence.end:
             return evidence
         touched = [(a, b) for a, b, _ in self._sentences[evidence.number] if a < end and start < b]

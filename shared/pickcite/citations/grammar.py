@@ -42,7 +42,7 @@ def build(sources: Mapping[int, Source], options: CitationOptions, backend: str)
     if backend == "guidance":
         if options.max_sentence_tokens is not None:
             raise UnsupportedError(
-                "The guidance backend cannot enforce max_sentence_tokens. Use xgrammar, the default."
+                "The guidance backend cannot enforce max_sentence_tokens. Use xgrammar."
             )
         # In Lark, capitals make it all one terminal, which llguidance's greedy lexer cannot miscut.
         rules |= {name: "/" + text.replace("/", r"\/") + "/" for name, text in patterns.items()}

@@ -21,7 +21,7 @@ class CitationOptions(BaseModel):
     max_sentence_tokens: int | None = Field(default=None, ge=4, le=4096)
     """After this many tokens without one, a marker is forced. None means 100 with xgrammar."""
     check_support: bool = True
-    """Read whether the evidence supports each claim, and correct markers that name the wrong source."""
+    """Read whether each claim is supported, and correct markers that name the wrong source."""
     min_support: float = Field(default=0.5, ge=0, le=1)
     """A claim with less support than this is unsupported."""
     unsupported: Literal["flag", "drop"] = "flag"

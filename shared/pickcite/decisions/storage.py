@@ -33,7 +33,7 @@ class _Fit(_Strict):
     texts: list[str]
     truth: list[int]
     vectors: str | None
-    """Base64 of little-endian float32 rows, as is `head`. None for n-grams, which are recomputed."""
+    """Base64 of little-endian float32 rows, as is `head`. N-grams are recomputed, not stored."""
     head: str
     head_weight: float
     strategy: str | None

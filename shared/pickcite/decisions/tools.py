@@ -60,7 +60,7 @@ class ToolSelector:
     def __post_init__(self) -> None:
         if not 1 <= self.max_tools <= (self.shortlist if self.embed else MAX_OPTIONS):
             raise InputError(
-                f"max_tools must be at least 1 and no more than the shortlist; got {self.max_tools}."
+                f"max_tools must be from 1 to the size of the shortlist; got {self.max_tools}."
             )
 
     async def select(self, state: object, tools: Mapping[str, str | None]) -> dict[str, float]:

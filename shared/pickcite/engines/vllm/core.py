@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import itertools
 import platform
 import threading
 from typing import Any
@@ -28,6 +29,7 @@ class Core:
     def __init__(self, config: VllmConfig) -> None:
         self._config = config
         self._adapters: dict[str, LoRARequest] = {}
+        self._adapter_ids = itertools.count(1)  # vLLM keeps the id of one that failed to load.
         with _turn:
             self._engine = LLMEngine(
                 config, Executor.get_class(config), log_stats=False, multiprocess_mode=False
@@ -81,7 +83,7 @@ class Core:
         if self._config.lora_config is None:
             raise InputError(f"The adapter {path!r} needs an engine loaded with enable_lora=True.")
         if path not in self._adapters:
-            adapter = LoRARequest(path, len(self._adapters) + 1, path)
+            adapter = LoRARequest(path, next(self._adapter_ids), path)
             # Loaded now: one that failed to load during a step would take the engine down.
             with _turn:
                 self._engine.add_lora(adapter)

@@ -1,0 +1,162 @@
+"""What is shown of what the model writes."""
+
+import pytest
+
+from pickcite import InputError
+from pickcite.chat import check_answer
+from tests.citations.scripted import agreeable, answer
+from tests.fakes import FakeEngine
+from tests.samples import FERRY
+
+TWO = "The ferry leaves at 9.15 [4]. An adult ticket costs 7.50 euros [2]."
+
+
+def doubts(word):
+    def weigh(prompt, reply):
+        false = word in prompt.partition("Claim:")[2]
+        return 10 - agreeable(prompt, reply) if false else agreeable(prompt, reply)
+
+    return weigh
+
+
+def test_each_citation_has_its_claim_and_the_exact_sentence():
+    cited = answer(TWO).answer
+    assert cited.text == TWO
+    assert [(cited.claim(c), c.source_number, c.evidence) for c in cited.citations] == [
+        ("The ferry leaves at 9.15", 4, "The ferry leaves at 9.15 every morning."),
+        ("An adult ticket costs 7.50 euros", 2, "An adult ticket costs 7.50 euros."),
+    ]
+    assert [c.support for c in cited.citations] == pytest.approx([0.9, 0.9])
+
+
+def test_the_cited_subset_is_data_and_can_be_renumbered():
+    cited = answer(TWO).answer
+    assert list(cited.cited_sources) == [4, 2]
+    renumbered = cited.renumbered()
+    assert renumbered.text == TWO.replace("[4]", "[1]")
+    assert {n: s.text for n, s in renumbered.cited_sources.items()} == {1: FERRY[3], 2: FERRY[1]}
+
+
+def test_renumbering_moves_the_spans_when_a_marker_shrinks():
+    cited = answer(
+        TWO.replace("[4]", "[14]").replace("[2]", "[12]"), ["Nothing."] * 10 + FERRY
+    ).answer
+    renumbered = cited.renumbered()
+    assert list(map(renumbered.claim, renumbered.citations)) == list(
+        map(cited.claim, cited.citations)
+    )
+
+
+def test_a_marker_that_names_the_wrong_source_is_moved_unless_checks_are_off():
+    wrong = "The ferry leaves at 9.15 [1]."
+    assert answer(wrong).answer.text == "The ferry leaves at 9.15 [4]."
+    unchecked = answer(wrong, check_support=False).answer
+    assert (unchecked.text, unchecked.citations[0].support) == (wrong, None)
+
+
+def test_a_claim_from_two_sources_keeps_both_markers_and_loses_a_needless_third():
+    written = "The ferry leaves at 9.15 and an adult ticket costs 7.50 euros [4][2][3]."
+    assert set(answer(written).answer.cited_sources) == {2, 4}
+
+
+def test_an_unsupported_sentence_is_flagged_or_dropped():
+    flagged, dropped = (
+        answer(TWO, weigh=doubts("adult"), unsupported=how) for how in ("flag", "drop")
+    )
+    assert (flagged.answer.text, dropped.answer.text) == (TWO, "The ferry leaves at 9.15 [4].")
+    assert (
+        flagged.end.unsupported == dropped.end.unsupported == ["An adult ticket costs 7.50 euros."]
+    )
+
+
+def test_dropping_every_sentence_is_an_abstention():
+    reply = answer(TWO, weigh=doubts("e"), unsupported="drop", abstention="No idea.")
+    assert (reply.answer.text, reply.end.abstained) == ("No idea.", True)
+
+
+@pytest.mark.parametrize("sources", [[], ["", " \n"]])
+def test_no_sources_is_an_abstention(sources):
+    reply = answer("", sources, abstention="No idea.")
+    assert (reply.answer.text, reply.answer.citations, reply.end.abstained) == (
+        "No idea.",
+        (),
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ('It says "the ferry  leaves" [1].', 'It says "The ferry leaves" [4].'),
+        ('The ferry "sails at dawn" [4].', "The ferry sails at dawn [4]."),
+        ('The ferry "" leaves [4].', "The ferry  leaves [4]."),
+        ('The "arbour" was built [4].', "The arbour was built [4]."),
+        ("The ferry's 'two decks' [4].", "The ferry's 'two decks' [4]."),
+    ],
+)
+def test_quotation_marks_stay_only_around_the_sources_words(written, shown):
+    assert answer(written).answer.text == shown
+
+
+def test_under_quotes_only_a_quotation_gets_a_marker_and_the_rest_need_none():
+    cited = answer('Good news. Here "Children travel free" all year.', policy="quotes_only").answer
+    assert cited.text == 'Good news. Here "Children travel free" all year [2].'
+    assert cited.citations[0].evidence == "Children travel free."
+
+
+def test_brackets_in_code_or_in_a_source_are_not_citations():
+    cited = answer("Use `a[2]` here [1].", ["Use a[2], see [2] here.", "x"]).answer
+    assert [(c.source_number, c.evidence) for c in cited.citations] == [
+        (1, "Use a[2], see [2] here.")
+    ]
+    assert [cited.text[m.start : m.end] for m in cited.markers] == ["[1]"]
+
+
+@pytest.mark.parametrize(
+    ("style", "end"), [("paren", "( 9 ) (4)."), ("curly", "(9) {4}."), ("caret", "(9) ^4.")]
+)
+def test_markers_have_styles_and_prose_cannot_pass_for_one(style, end):
+    assert (
+        answer("The ferry leaves (9) [4].", marker_style=style).answer.text
+        == f"The ferry leaves {end}"
+    )
+
+
+@pytest.mark.parametrize("finish", ["length", "stop_string"])
+def test_a_cut_is_reported_and_hides_the_uncited_tail(finish):
+    reply = answer(TWO[:-2], finish=finish)
+    assert (reply.answer.text, reply.end.finish_reason) == ("The ferry leaves at 9.15 [4].", finish)
+    assert reply.end.cut_text == "An adult ticket costs 7.50 euros [2"
+
+
+@pytest.mark.parametrize(
+    ("source", "claim", "evidence"),
+    [
+        ("港口建于1902年。渡轮每天九点出发。票价七元。", "渡轮九点出发[1]。", "渡轮每天九点出发。"),
+        (
+            "بني الميناء قديما. تغادر العبارة صباحا.",
+            "تغادر العبارة صباحا [1].",
+            "تغادر العبارة صباحا.",
+        ),
+        ("बंदरगाह पुराना है। नाव नौ बजे जाती है।", "नाव नौ बजे जाती है [1]।", "नाव नौ बजे जाती है।"),
+        (
+            "港は古い。フェリーは九時に出ます。",
+            "フェリーは九時に出ます[1]。",
+            "フェリーは九時に出ます。",
+        ),
+    ],
+)
+def test_evidence_is_found_in_other_scripts(source, claim, evidence):
+    assert [c.evidence for c in answer(claim, [source]).answer.citations] == [evidence]
+
+
+def test_another_models_answer_is_checked():
+    written = "The ferry leaves at 9.15 [9]. Dogs must stay on a lead. Children pay double [2]."
+    reply = check_answer(FakeEngine(doubts("double")), written, FERRY)
+    assert [c.source_number for c in reply.answer.citations] == [4, 1, 2]
+    assert reply.end.unsupported == ["Children pay double."]
+
+
+def test_too_many_sources_are_refused():
+    with pytest.raises(InputError, match="500 sources"):
+        answer("", map(str, range(501)))

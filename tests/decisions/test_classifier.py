@@ -1,0 +1,151 @@
+"""The classifier's logic, on a scripted model."""
+
+import random
+from enum import Enum
+from typing import Literal
+
+import pytest
+
+from pickcite import InputError
+from pickcite.decisions.classifier import Classifier
+from pickcite.decisions.labels import Labels
+from pickcite.decisions.multi_label import MultiLabelClassifier
+from pickcite.engines.loading import EngineSource
+from tests.fakes import FakeEngine, prefers
+from tests.samples import TEAMS, tickets
+
+
+class Team(Enum):
+    BILLING = "billing"
+    LOGIN = "login"
+
+
+def make(choose=lambda text: None, labels=TEAMS, **options):
+    return Classifier(EngineSource(FakeEngine(prefers(choose))), Labels(labels), **options)
+
+
+def noise(count):
+    """Texts whose label cannot be learnt from their letters."""
+    generator = random.Random(0)
+    return {f"{generator.getrandbits(64):x}": generator.choice(list(TEAMS)) for _ in range(count)}
+
+
+@pytest.mark.parametrize(
+    ("labels", "label"),
+    [
+        (TEAMS, "login"),
+        (["billing", "login"], "login"),
+        (Team, Team.LOGIN),
+        (Literal["a", "login"], "login"),
+    ],
+)
+async def test_labels_come_back_as_they_were_given(labels, label):
+    [result] = await make({"x": "login"}.get, labels).classify(["x"])
+    assert (result.label, result.candidates, result.reason) == (label, [label], None)
+    assert sum(result.probabilities.values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [("ab", "dict, list"), (["a", "a"], "2 times"), ([1.5], "string"), ({"a": 1}, "description")],
+)
+def test_bad_labels_name_the_cause(labels, cause):
+    with pytest.raises(InputError, match=cause):
+        Labels(labels)
+
+
+async def test_without_a_fit_it_abstains_by_threshold_or_none_of_these():
+    classifier = make({"odd": "none_of_these"}.get, threshold=0.6, none_of_these=True)
+    results = await classifier.classify(["vague", "odd"])
+    assert [(r.label, r.reason) for r in results] == [(None, "unsure"), (None, "no_match")]
+
+
+async def test_one_bad_input_fails_alone():
+    bad, good = await make({"x": "login"}.get).classify(["\ud800", "x"])
+    assert isinstance(bad, InputError)
+    assert good.label == "login"
+
+
+async def test_a_fit_says_so_when_the_model_adds_nothing():
+    classifier = make()
+    await classifier.fit(*tickets(slice(3)), progress=False)
+    texts, teams = tickets(slice(3, 5))
+    results = await classifier.classify(texts)
+    assert [result.label for result in results] == teams
+    assert not any(result.used_model for result in results)
+    assert "language model adds nothing" in str(classifier.report)
+
+
+async def test_a_fit_uses_the_model_where_it_helps_within_the_budget():
+    truth = noise(90)
+    classifier, texts = make(truth.get), list(truth)
+    await classifier.fit(texts[:70], [truth[t] for t in texts[:70]], max_reads=50, progress=False)
+    read = [p for p in classifier.source.get().read_prompts if "N/A" not in p]
+    assert len(read) == classifier.report.reads == 50
+    assert len(classifier.report.compared) == 3
+    assert [r.label for r in await classifier.classify(texts[70:])] == list(truth.values())[70:]
+
+
+async def test_an_example_is_never_shown_beside_itself():
+    truth = noise(30)
+    classifier = make(truth.get)
+    await classifier.fit(truth, truth.values(), progress=False)
+    prompts = [p for p in classifier.source.get().read_prompts if "e.g." in p]
+    assert len(prompts) == 30
+    assert all(prompt.count(text) <= 1 for prompt in prompts for text in truth)
+
+
+async def test_the_promise_abstains_on_what_would_be_wrong():
+    texts, teams = tickets()
+    unknowable = noise(100)
+    classifier = make()
+    await classifier.fit(
+        texts + list(unknowable)[:60],
+        teams + list(unknowable.values())[:60],
+        max_error=0.15,
+        max_reads=0,
+    )
+    [known, *unknown] = await classifier.classify(["Please refund my hat", *list(unknowable)[60:]])
+    assert known.label == "billing"
+    assert sum(result.reason == "unsure" for result in unknown) > 25
+
+
+async def test_a_promise_that_cannot_be_kept_warns_and_abstains():
+    truth, classifier = noise(80), make()
+    with pytest.warns(UserWarning, match="No threshold could be certified"):
+        await classifier.fit(truth, truth.values(), max_error=0.1, max_reads=0)
+    assert {result.label for result in await classifier.classify(list(truth))} == {None}
+
+
+async def test_examples_labelled_none_teach_no_match():
+    texts, teams = tickets(slice(2))
+    weather = [f"Will it rain in {town}" for town in ("Oslo", "Lima", "Rome", "Pune", "Cork")]
+    classifier = make()
+    await classifier.fit(texts + weather, teams + [None] * 5, max_reads=0)
+    assert (await classifier.classify(["Will it rain in Bern"]))[0].reason == "no_match"
+
+
+@pytest.mark.parametrize(
+    ("count", "labels", "options", "cause"),
+    [
+        (12, None, {"max_error": 0.05}, "needs at least 118 examples"),
+        (2, None, {}, "at least 4"),
+        (12, ["billing"], {}, "12 inputs but 1 labels"),
+        (4, ["sales"] * 4, {}, "'sales'"),
+        (12, None, {"max_error": 10}, "between 0 and 1"),
+    ],
+)
+async def test_a_bad_fit_names_the_cause(count, labels, options, cause):
+    texts, teams = tickets()
+    with pytest.raises(InputError, match=cause):
+        await make().fit(texts[:count], labels or teams[:count], **options)
+
+
+async def test_every_label_that_applies_is_given():
+    def weigh(prompt, reply):
+        return 9 if reply.endswith("y") != ("Label: delivery" in prompt) else 1
+
+    classifier = MultiLabelClassifier(EngineSource(FakeEngine(weigh)), Labels(TEAMS))
+    [result] = await classifier.classify(["x"])
+    assert result.labels == ["billing", "login"]
+    assert result.probabilities == pytest.approx({"billing": 0.9, "delivery": 0.1, "login": 0.9})

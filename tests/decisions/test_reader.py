@@ -1,0 +1,134 @@
+import math
+
+import pytest
+
+from pickcite import InputError, Sampling, UnsupportedError
+from pickcite.decisions import Layout, Question, Reader
+from pickcite.prompts import Renderer
+from tests.fakes import FakeEngine, byte_vocabulary, prefers
+from tests.models import user
+from tests.samples import TEAMS
+
+TEAM = Question.choice("Which team?", TEAMS)
+URGENT = Question.yes_no("Is it urgent?")
+
+
+async def test_the_letter_prompt_is_vllms():
+    engine = FakeEngine()
+    await Reader(engine, "letters").ask("Hi", [Question.choice("Which?", {"a": "One", "b": None})])
+    assert (
+        "Hi\n\nQuestion: Which?\nA: a - One\nB: b\nAnswer with the letter of one option only."
+        in engine.read_prompts[0]
+    )
+
+
+async def test_what_repeats_comes_first():
+    engine = FakeEngine()
+    await Reader(engine, "names_raw").ask("STATE", [TEAM])
+    await Reader(engine, "names_raw").ask("STATE", [TEAM, URGENT])
+    assert [p.index("STATE") < p.index("Options") for p in engine.read_prompts] == [
+        False,
+        True,
+        True,
+    ]
+
+
+async def test_a_bias_is_read_once_and_partly_taken_out():
+    engine = FakeEngine(prefers(lambda text: "login"))
+    [raw] = await Reader(engine, "names_raw").ask("x", [TEAM])
+    for text in "xyz":
+        [corrected] = await Reader(engine).ask(text, [TEAM])
+    assert 1 / 3 < corrected.probabilities["login"] < raw.probabilities["login"]
+    assert sum("N/A" in prompt for prompt in engine.read_prompts) == 1
+
+
+async def test_a_strategy_can_be_replaced():
+    class Signs:
+        def layouts(self, state, question, state_first):
+            return [Layout(state, {"yes": "+", "no": "-"})]
+
+    engine = FakeEngine(lambda prompt, reply: 3 if reply == "+" else 1)
+    [answer] = await Reader(engine, Signs()).ask("x", [URGENT])
+    assert answer.probabilities == pytest.approx({"yes": 0.75, "no": 0.25})
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [(map(str, range(1001)), "1,000 options"), ([], "1 to"), ([" "], "blank")],
+)
+def test_bad_options_are_refused(names, cause):
+    with pytest.raises(InputError, match=cause):
+        Question.choice("", dict.fromkeys(names))
+
+
+async def test_requests_past_a_limit_are_refused():
+    with pytest.raises(InputError, match="400 questions"):
+        await Reader(FakeEngine()).ask("x", [URGENT] * 401)
+    with pytest.raises(InputError, match="at most 26"):
+        await Reader(FakeEngine(), "letters").ask(
+            "x", [Question.choice("", dict.fromkeys(map(str, range(27))))]
+        )
+
+
+async def test_the_prompts_tail_and_the_labels_tokens_are_checked():
+    with pytest.raises(InputError, match="end the prompt differently"):
+        await Reader(FakeEngine(), chat_template_kwargs={"suffix": "Well"}).ask("x", [URGENT])
+    with pytest.raises(InputError, match="thinking must be off"):
+        await Reader(FakeEngine(), chat_template_kwargs={"enable_thinking": True}).ask(
+            "x", [URGENT]
+        )
+    with pytest.raises(UnsupportedError, match="'yes' is not one distinct token"):
+        await Reader(FakeEngine(), "letters").ask("x", [URGENT])
+
+
+async def test_a_model_that_always_thinks_cannot_be_read():
+    engine = FakeEngine()
+    engine.renderer = Renderer(
+        lambda messages, *_: messages[0]["content"] + "<think>\n", byte_vocabulary(), 999
+    )
+    with pytest.raises(UnsupportedError, match="opens a thought"):
+        await Reader(engine).ask("x", [URGENT])
+
+
+@pytest.mark.parametrize("count", [77, 151, 255])
+async def test_every_one_of_many_labels_has_a_measured_probability(engine, count):
+    question = Question.choice("Which room?", dict.fromkeys(str(n) for n in range(count)))
+    [answer] = await Reader(engine, "names_raw").ask("Room 42, please.", [question])
+    found = list(answer.probabilities.values())
+    assert all(0 < p < 1 for p in found)
+    assert math.fsum(found) == pytest.approx(1)
+    assert len(set(found)) == count
+
+
+@pytest.mark.parametrize("wanted", ["card", "card fee", "请假", 'say "hi"'])
+async def test_names_may_share_a_prefix_hold_quotes_or_not_be_latin(small_engine, wanted):
+    names = ["card", "card fee", "请假", "请客", 'say "hi"']
+    question = Question.choice("Which option is the same as the input?", dict.fromkeys(names))
+    [answer] = await Reader(small_engine, "names_raw").ask(wanted, [question])
+    assert answer.choice == wanted
+
+
+async def test_the_order_of_the_options_does_not_matter(engine):
+    turned = Question.choice("Which team?", dict(reversed(TEAMS.items())))
+    first, second = await Reader(engine).ask("Refund me.", [TEAM, turned])
+    assert first.probabilities == pytest.approx(second.probabilities, abs=1e-4)
+
+
+@pytest.mark.parametrize("strategy", ["names", "letters"])
+async def test_a_long_state_is_prefilled_once(engine, strategy):
+    state = f"{strategy}: " + "The parcel has still not come. " * 40
+    first, second = await Reader(engine, strategy).ask(state, [URGENT, TEAM])
+    [later] = await Reader(engine, strategy).ask(state, [Question.yes_no("Is it polite?")])
+    assert first.usage.cached_tokens < 40 < 280 < first.usage.cache_write_tokens
+    assert min(second.usage.cached_tokens, later.usage.cached_tokens) > 280
+
+
+async def test_sampling_settings_beside_a_read_do_not_reach_it(engine):
+    [alone] = await Reader(engine).ask("Fire!", [URGENT])
+    chat = engine.agenerate(
+        engine.render(user("Tell a story.")), Sampling(temperature=0.1, top_k=1)
+    )
+    await anext(chat)
+    [beside] = await Reader(engine).ask("Fire!", [URGENT])
+    await chat.aclose()
+    assert beside.probabilities == pytest.approx(alone.probabilities, abs=1e-4)

@@ -1,0 +1,126 @@
+import pytest
+from langchain_core.messages import HumanMessage, SystemMessage
+from llama_index.core import PromptTemplate, Settings
+from llama_index.core.agent.workflow import FunctionAgent
+from llama_index.core.base.llms.types import ChatMessage, CitableBlock, CitationBlock, TextBlock
+from llama_index.core.callbacks import CallbackManager, CBEventType, LlamaDebugHandler
+from llama_index.core.tools import FunctionTool, RetrieverTool
+from pydantic import BaseModel
+
+from langchain_pickcite import ChatPickcite
+from llama_index_pickcite import DecisionToolRetriever, Pickcite
+from pickcite import InputError
+from tests.fakes import FakeEngine
+from tests.samples import FERRY, JOBS
+
+QUESTION = "When does the ferry leave?"
+
+
+class Person(BaseModel):
+    """A person."""
+
+    name: str
+    age: int
+
+
+async def test_chat_and_completion_agree_sync_async_and_streamed(engine):
+    handler = LlamaDebugHandler()
+    llm = Pickcite(engine=engine, max_tokens=8, callback_manager=CallbackManager([handler]))
+    messages = [ChatMessage("Name a fruit.")]
+    texts = [
+        llm.chat(messages).message.content,
+        (await llm.achat(messages)).message.content,
+        "".join(piece.delta for piece in llm.stream_chat(messages)),
+        "".join([piece.delta async for piece in await llm.astream_chat(messages)]),
+        llm.complete("Name a fruit.").text,
+        (await llm.acomplete("Name a fruit.")).text,
+        list(llm.stream_complete("Name a fruit."))[-1].text,
+        "".join([piece.delta async for piece in await llm.astream_complete("Name a fruit.")]),
+    ]
+    assert set(texts) == {texts[0]} != {""}
+    assert len(handler.get_event_pairs(CBEventType.LLM)) == 8
+    assert llm.metadata.context_window == engine.context_length
+
+
+async def test_structured_prediction_is_forced_streamed_or_not(small_engine):
+    llm, prompt = Pickcite(engine=small_engine), PromptTemplate("Hello! {name} is 31 years old.")
+    expected = {"name": "Ada", "age": 31}
+    assert llm.structured_predict(Person, prompt, name="Ada").model_dump() == expected
+    assert (
+        list(llm.stream_structured_predict(Person, prompt, name="Ada"))[-1].model_dump() == expected
+    )
+    stream = await llm.astream_structured_predict(Person, prompt, name="Ada")
+    assert [person async for person in stream][-1].model_dump() == expected
+
+
+def test_both_frameworks_render_the_same_ids(engine, monkeypatch):
+    prompts, generate = [], engine.agenerate
+    monkeypatch.setattr(
+        engine,
+        "agenerate",
+        lambda prompt, *args, **kwargs: prompts.append(prompt) or generate(prompt, *args, **kwargs),
+    )
+    ChatPickcite(engine=engine, max_tokens=1).invoke(
+        [SystemMessage("Answer in French"), HumanMessage("Name a fruit")]
+    )
+    Pickcite(engine=engine, max_tokens=1).chat(
+        [ChatMessage("Answer in French", role="system"), ChatMessage("Name a fruit")]
+    )
+    turns = [
+        {"role": "system", "content": "Answer in French"},
+        {"role": "user", "content": "Name a fruit"},
+    ]
+    assert prompts == [engine.render(turns)] * 2
+
+
+def test_both_frameworks_give_the_same_citations(small_engine):
+    blocks = [CitableBlock(title="", source="", content=[TextBlock(text=text)]) for text in FERRY]
+    ours = Pickcite(engine=small_engine, max_tokens=48).chat(
+        [ChatMessage(blocks=[*blocks, TextBlock(text=QUESTION)])]
+    )
+    theirs = ChatPickcite(engine=small_engine, max_tokens=48).invoke(QUESTION, documents=FERRY)
+    cited = [b.cited_content.text for b in ours.message.blocks if isinstance(b, CitationBlock)]
+    assert ours.message.content == theirs.text
+    assert cited == [note["cited_text"] for b in theirs.content_blocks for note in b["annotations"]]
+    assert "9.15" in cited[0]
+
+
+def test_it_serves_as_the_default_llm(small_engine, index):
+    Settings.llm = Pickcite(engine=small_engine, max_tokens=32)
+    assert "15" in str(index.as_query_engine().query(QUESTION))
+
+
+async def test_an_agent_searches_and_cites(small_engine, index):
+    search = RetrieverTool.from_defaults(
+        index.as_retriever(), name="search", description="Look up facts about the ferry."
+    )
+    result = await FunctionAgent(
+        tools=[search], llm=Pickcite(engine=small_engine, max_tokens=48)
+    ).run(QUESTION)
+    assert [call.tool_name for call in result.tool_calls] == ["search"]
+    assert (
+        "9.15"
+        in next(
+            b for b in result.response.blocks if isinstance(b, CitationBlock)
+        ).cited_content.text
+    )
+
+
+async def test_an_agent_with_many_tools_retrieves_and_runs_the_right_one(small_engine, embed_model):
+    tools = [
+        FunctionTool.from_defaults(lambda: "Rain all day.", name, about)
+        for name, about in JOBS.items()
+    ]
+    retriever = DecisionToolRetriever(
+        tools, engine=small_engine, max_tools=1, embed_model=embed_model, shortlist=5
+    )
+    agent = FunctionAgent(
+        tool_retriever=retriever, llm=Pickcite(engine=small_engine, max_tokens=24)
+    )
+    [call] = (await agent.run("What is the weather forecast?")).tool_calls
+    assert (call.tool_name, call.tool_output.content) == ("get_weather", "Rain all day.")
+
+
+def test_a_misspelt_option_is_named():
+    with pytest.raises(InputError, match="temprature"):
+        Pickcite(engine=FakeEngine()).complete("Hi", temprature=0)
