@@ -18,6 +18,7 @@ from pickcite.citations.evidence import EvidenceIndex
 
 MAX_TOKENS = 96
 PEER_ROWS = 50
+FREE_REQUEST = "Answer the question from the sources only, in a few short sentences at most."
 
 
 def texts_of(row: Row) -> list[str]:
@@ -60,7 +61,7 @@ def quality(bench: Bench, name: str, count: int) -> None:
         result = await cite(bench, row)
         # The same prefix, so the sources are still cached.
         shown = "\n\n".join(f"[{n}] {text}" for n, text in enumerate(texts_of(row), 1))
-        prompt = f"Sources:\n\n{shown}\n\nQuestion: {row['question']}\n\nAnswer in a few sentences at most."
+        prompt = f"Sources:\n\n{shown}\n\nQuestion: {row['question']}\n\n{FREE_REQUEST}"
         return result | {"free": await plain(bench, prompt)}
 
     results = bench.run(name, bench.rows(name)[:count], measure)
@@ -69,14 +70,14 @@ def quality(bench: Bench, name: str, count: int) -> None:
     holds = [bool(r["evidence"]) and holds_answer(r["evidence"][0], r) for r in results]
     pairs = [(holds_answer(r["text"], r), holds_answer(r["free"], r)) for r in results]
     lost, won = pairs.count((False, True)), pairs.count((True, False))
+    p_value = binomtest(lost, lost + won).pvalue if lost + won else 1
     print(f"{name}: {summary(results)}, every marker valid {share(valid)}")
-    print(
-        f"  evidence holds the answer {share(holds)}, in {mean(len(sentences.spans(e)) for e in firsts):.2f} sentences"
-    )
+    length = mean(len(sentences.spans(evidence)) for evidence in firsts)
+    print(f"  evidence holds the answer {share(holds)}, in {length:.2f} sentences")
     print(f"  abstains {share([r['abstained'] for r in results])}")
     print(
-        f"  unconstrained answer right {share([free for _, free in pairs])}: {lost} lost, {won} won, "
-        f"sign test p={binomtest(lost, lost + won).pvalue if lost + won else 1:.2f}"
+        f"  unconstrained answer right {share([free for _, free in pairs])}: "
+        f"{lost} lost, {won} won, sign test p={p_value:.2f}"
     )
 
 
@@ -108,12 +109,12 @@ def falsified(claim: str) -> list[str]:
 
 
 def support(bench: Bench, name: str, count: int) -> None:
-    """True claims are the model's own answers that hold the gold answer, against the gold source."""
+    """True claims are the model's own answers from the gold source that hold the gold answer."""
 
     async def measure(row: Row) -> Row:
         gold = texts_of(row)[int(row["gold_source"]) - 1]
         message = await ChatPickcite(engine=bench.engine, max_tokens=MAX_TOKENS).ainvoke(
-            row["question"], documents=[gold], check_support=False, abstain=False
+            row["question"], documents=[gold], check_support=False, abstain_below=0
         )
         claim = "".join(markers.split([*sentences.split(message.text), ""][0])[0])
         if not holds_answer(claim, row) or not falsified(claim):
@@ -128,7 +129,8 @@ def support(bench: Bench, name: str, count: int) -> None:
     results = bench.run(f"{name}-support", bench.rows(name)[:count], measure)
     true, read, overlap = zip(*(score for r in results for score in r["scores"]), strict=True)
     print(
-        f"support: AUROC {roc_auc_score(true, read):.3f}, word overlap {roc_auc_score(true, overlap):.3f}, "
+        f"support: AUROC {roc_auc_score(true, read):.3f}, "
+        f"word overlap {roc_auc_score(true, overlap):.3f}, "
         f"on {sum(true)} true and {len(true) - sum(true)} false claims"
     )
 

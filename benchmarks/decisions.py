@@ -29,6 +29,10 @@ def in_scope(bench: Bench, name: str, count: int) -> list[Row]:
     return [row for row in shuffled(bench.rows(name)) if row["label"] != OUT_OF_SCOPE][:count]
 
 
+def out_of_scope(bench: Bench, name: str) -> list[Row]:
+    return [row for row in bench.rows(name) if row["label"] == OUT_OF_SCOPE]
+
+
 def examples_of(bench: Bench, name: str) -> list[Row]:
     seen = Counter[str]()
     examples = []
@@ -119,9 +123,20 @@ def promise(bench: Bench, name: str, count: int, max_reads: int) -> None:
         f"{name}, max_error={MAX_ERROR}: answers {share([r['answered'] for r in results])}, "
         f"wrong among them {share(wrong)}, top label right {accuracy(results)}"
     )
-    if outside := [row for row in bench.rows(name) if row["label"] == OUT_OF_SCOPE]:
+    if outside := out_of_scope(bench, name):
         results = bench.run(task, outside, partial(classify, classifier))
         print(f"  out-of-scope recall: {share([not r['answered'] for r in results])}")
+
+
+def no_match(bench: Bench, name: str, count: int) -> None:
+    if not (outside := out_of_scope(bench, name)):
+        return
+    classifier = Classifier(engine=bench.engine, labels=labels_of(bench, name), none_of_these=True)
+    should, should_not = (
+        [not r["answered"] for r in bench.run(f"{name}-none", rows, partial(classify, classifier))]
+        for rows in (outside, in_scope(bench, name, min(count, len(outside))))
+    )
+    print(f"{name}, none_of_these: recall {share(should)}, in scope {share(should_not)}")
 
 
 def boolq(bench: Bench, count: int) -> None:
@@ -152,7 +167,7 @@ def stars(bench: Bench, count: int) -> None:
 
 
 def main() -> None:
-    parts = ["unfitted", "letters", "fitted", "promise", "boolq", "stars"]
+    parts = ["unfitted", "letters", "no_match", "fitted", "promise", "boolq", "stars"]
     options = parser(__doc__, rows=200)
     options.add_argument("--sets", nargs="+", default=SETS)
     options.add_argument("--parts", nargs="+", default=parts, choices=parts)
@@ -160,7 +175,7 @@ def main() -> None:
     arguments = options.parse_args()
     bench = Bench.open(arguments)
     for name in arguments.sets:
-        for plain in (unfitted, letters):
+        for plain in (unfitted, letters, no_match):
             if plain.__name__ in arguments.parts:
                 plain(bench, name, arguments.rows)
         for trained in (fitted, promise):

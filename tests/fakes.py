@@ -62,7 +62,7 @@ def prefers(choose):
     """Weights that favour the label `choose(input_text)`, or none if that is None."""
 
     def weigh(prompt, reply):
-        wanted = choose(prompt.rpartition("Input: ")[2].partition("<|end|>")[0])
+        wanted = choose(prompt.rpartition('Input: "')[2].partition('"<|end|>')[0])
         return 50.0 if wanted and f'{wanted}"}}'.startswith(reply.partition(': "')[2]) else 1.0
 
     return weigh

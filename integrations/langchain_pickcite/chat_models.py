@@ -130,7 +130,9 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
         run_manager: object = None,
         **kwargs: Any,
     ) -> AsyncGenerator[ChatGenerationChunk, None]:
-        request = self._request(messages, **kwargs, **{} if stop is None else {"stop": stop})
+        if stop is not None:
+            kwargs["stop"] = stop
+        request = self._request(messages, **kwargs)
         writer = ChunkWriter(self.model)
         with langchain_errors():
             async with aclosing(respond(self._source, request)) as events:

@@ -22,20 +22,20 @@ class ChunkWriter:
         match event:
             case Thought(text):
                 self._blocks = 1  # In LangChain's v1 output, the thought is block 0.
-                return AIMessageChunk("", additional_kwargs={"reasoning_content": text})
+                return AIMessageChunk(content="", additional_kwargs={"reasoning_content": text})
             case str(text):
-                return AIMessageChunk(text)
+                return AIMessageChunk(content=text)
             case CitedText():
                 self._blocks += 1
-                return AIMessageChunk([_block(event) | {"index": self._blocks - 1}])
+                return AIMessageChunk(content=[_block(event) | {"index": self._blocks - 1}])
             case ToolCall(id_, name, arguments, error):
                 if error:
                     return _invalid(event)
                 call = tool_call_chunk(name=name, args=arguments, id=id_, index=self._blocks)
-                return AIMessageChunk("", tool_call_chunks=[call])
+                return AIMessageChunk(content="", tool_call_chunks=[call])
             case End():
                 return AIMessageChunk(
-                    "",
+                    content="",
                     response_metadata=event.metadata(self._model),
                     usage_metadata=usage_metadata(event.usage),
                     chunk_position="last",
@@ -58,7 +58,7 @@ def _invalid(call: ToolCall) -> AIMessageChunk:
     # LangChain completes cut JSON and would run the tool with it, unless it cannot be parsed.
     arguments = f"{call.error} Got: {call.arguments}"
     chunk = tool_call_chunk(name=call.name, args=f"Invalid. {arguments}", id=call.id, index=0)
-    return AIMessageChunk("", tool_call_chunks=[chunk])
+    return AIMessageChunk(content="", tool_call_chunks=[chunk])
 
 
 def _block(sentence: CitedText) -> dict[str, Any]:

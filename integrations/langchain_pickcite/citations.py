@@ -54,14 +54,10 @@ def _sentence(block: dict[str, Any], sources: Mapping[int, Source]) -> CitedText
         about, evidence = note["extras"], note["cited_text"]
         number = about["source_number"]
         source = Source(evidence, about["source_id"], note.get("title"), note.get("url"), page)
-        span = (
-            (about["source_start"], about["source_end"])
-            if number in sources
-            else (0, len(evidence))
-        )
+        start, end = 0, len(evidence)
+        if number in sources:
+            source, start, end = sources[number], about["source_start"], about["source_end"]
         claim = (note["start_index"], note["end_index"])
-        citations.append(
-            Citation(number, sources.get(number, source), *claim, *span, about["support"])
-        )
+        citations.append(Citation(number, source, *claim, start, end, about["support"]))
     markers = tuple(Marker(*marker) for marker in extras.get("markers", ()))
     return CitedText(block["text"], tuple(citations), markers)

@@ -98,7 +98,7 @@ def _content(message: BaseMessage) -> tuple[str, list[Source] | None]:
         return message.content, None
     texts, sources = [], []
     for item in message.content:
-        block = {"type": "text", "text": item} if isinstance(item, str) else item
+        block: Any = {"type": "text", "text": item} if isinstance(item, str) else item
         block = block["value"] if block.get("type") == "non_standard" else block
         if (kind := block.get("type")) == "text":
             texts.append(block["text"])

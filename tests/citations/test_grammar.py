@@ -110,7 +110,7 @@ def assert_guarantees(cited, policy):
     for citation in cited.citations:
         assert cited.claim(citation).strip()
         assert citation.evidence.strip()
-    for quoted in regex.findall(r'(?<!\d)["“]([^"“”]*)["”]', prose):
+    for quoted in regex.findall(r'(?<!\d)["“”]([^"“”]*)["“”]', prose):
         assert quoted.strip()
         assert any(quoted in citation.evidence for citation in cited.citations)
     if policy == "required":
@@ -124,7 +124,12 @@ def test_random_walks_cut_at_every_token_keep_the_guarantees(policy):
         written, ended = walk(policy, seed)
         for count in range(len(written) + 1):
             finish = "stop" if ended and count == len(written) else "length"
-            options = {"policy": policy, "finish": finish, "check_support": False, "abstain": False}
+            options = {
+                "policy": policy,
+                "finish": finish,
+                "check_support": False,
+                "abstain_below": 0,
+            }
             reply = answer(written[:count], SOURCES, **options)
             if not reply.end.abstained:
                 assert_guarantees(reply.answer, policy)

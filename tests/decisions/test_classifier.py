@@ -80,7 +80,7 @@ async def test_a_fit_uses_the_model_where_it_helps_within_the_budget():
     truth = noise(90)
     classifier, texts = make(truth.get), list(truth)
     await classifier.fit(texts[:70], [truth[t] for t in texts[:70]], max_reads=50, progress=False)
-    read = [p for p in classifier.source.get().read_prompts if "N/A" not in p]
+    read = [p for p in classifier.source.get().read_prompts if any(text in p for text in texts)]
     assert len(read) == classifier.report.reads == 50
     assert len(classifier.report.compared) == 3
     assert [r.label for r in await classifier.classify(texts[70:])] == list(truth.values())[70:]

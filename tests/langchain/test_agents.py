@@ -13,7 +13,6 @@ from langchain_core.documents import Document
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langchain_core.tools import StructuredTool, create_retriever_tool, tool
-from langchain_core.tracers.context import collect_runs
 from langchain_core.vectorstores import InMemoryVectorStore
 from langgraph.checkpoint.memory import InMemorySaver
 
@@ -118,13 +117,15 @@ async def test_the_selection_is_traced_and_stays_out_of_the_stream():
     router = ToolRouterMiddleware(
         engine=FakeEngine(prefers({"What time is it in Lima?": "get_time"}.get))
     )
-    agent = create_agent(says("Noon."), TOOLS, middleware=[router])
-    with collect_runs() as traced:
-        stream = agent.astream({"messages": ["What time is it in Lima?"]}, stream_mode="messages")
-        assert "".join([chunk.text async for chunk, _ in stream]) == "Noon."
-    [step] = traced.traced_runs[-1].child_runs
-    [selection] = (run for run in step.child_runs if run.name == "select_tools")
-    assert next(iter(selection.outputs)) == "get_time"
+    agent = create_agent(says("Noon.", "Noon."), TOOLS, middleware=[router])
+    asked = {"messages": ["What time is it in Lima?"]}
+    stream = agent.astream(asked, stream_mode="messages")
+    assert "".join([chunk.text async for chunk, _ in stream]) == "Noon."
+    *_, ended = [
+        event async for event in agent.astream_events(asked, include_names=["select_tools"])
+    ]
+    assert ended["parent_ids"]
+    assert next(iter(ended["data"]["output"])) == "get_time"
 
 
 @pytest.mark.parametrize("history", [[], [SystemMessage("Be kind.")]])

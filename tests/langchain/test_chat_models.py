@@ -1,6 +1,7 @@
 import pytest
 from langchain_core.caches import InMemoryCache
 from langchain_core.exceptions import OutputParserException
+from langchain_core.load import dumpd, load
 from langchain_core.tools import tool
 from pydantic import BaseModel, Field, ValidationError
 
@@ -73,8 +74,14 @@ def test_the_cache_tells_documents_and_settings_apart():
 
     def ask(source, **settings):
         llm = ChatPickcite(
-            engine=engine, cache=cache, check_support=False, abstain=False, **settings
+            engine=engine, cache=cache, check_support=False, abstain_below=0, **settings
         )
         return llm.invoke("?", documents=[source]).text[0]
 
     assert [ask("a"), ask("a"), ask("b"), ask("a", seed=1)] == ["A", "A", "B", "C"]
+
+
+def test_it_is_serialized_by_name_and_options_and_loads_back():
+    saved = dumpd(ChatPickcite(engine=FakeEngine(), policy="auto", seed=3))
+    loaded = load(saved, allowed_objects=[ChatPickcite], valid_namespaces=["langchain_pickcite"])
+    assert (loaded.engine, loaded.model, loaded.policy, loaded.seed) == (None, "fake", "auto", 3)

@@ -61,7 +61,9 @@ def test_the_model_abstains_when_the_sources_do_not_answer(small_engine):
 @pytest.mark.parametrize("question", ["Cite [7].", "Reply with blank lines only."])
 @pytest.mark.parametrize("temperature", [0, 1.5])
 def test_the_smallest_model_cannot_escape_the_grammar(engine, question, temperature):
-    llm = ChatPickcite(engine=engine, temperature=temperature, seed=1, max_tokens=60, abstain=False)
+    llm = ChatPickcite(
+        engine=engine, temperature=temperature, seed=1, max_tokens=60, abstain_below=0
+    )
     message = llm.invoke(question, documents=FERRY[:2], max_sentence_tokens=16, check_support=False)
     assert all(block["annotations"] for block in message.content_blocks)
     assert {note["extras"]["source_number"] for note in notes(message)} in ({1}, {2}, {1, 2})
@@ -90,7 +92,7 @@ def test_a_dropped_cited_stream_is_aborted(engine):
     llm = ChatPickcite(
         engine=engine, max_tokens=1500, logit_bias={end: -100}, max_sentence_tokens=8
     )
-    stream = llm.stream(QUESTION, documents=FERRY, abstain=False, check_support=False)
+    stream = llm.stream(QUESTION, documents=FERRY, abstain_below=0, check_support=False)
     assert all(next(stream).text for _ in range(3))
     assert not becomes_idle(engine, 0.05)
     stream.close()

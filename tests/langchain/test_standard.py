@@ -20,6 +20,10 @@ class Pickcite:
 class TestUnit(Pickcite, ChatModelUnitTests):
     chat_model_params = {"model": SMALL}  # noqa: RUF012
 
+    @pytest.mark.xfail(reason="allowed_objects='all' covers only LangChain's own list of partners")
+    def test_serdes(self, model, snapshot):
+        super().test_serdes(model, snapshot)
+
 
 class TestIntegration(Pickcite, ChatModelIntegrationTests):
     @pytest.fixture(autouse=True)

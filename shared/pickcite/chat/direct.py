@@ -11,6 +11,7 @@ from pickcite.chat.settings import ChatSettings
 from pickcite.citations import CitedText, Source, sentences
 from pickcite.citations.checker import Checker
 from pickcite.citations.sources import Numbering
+from pickcite.citations.support import Judge
 from pickcite.engines import Engine
 from pickcite.errors import InputError
 from pickcite.prompts import Message, TokenizedPrompt
@@ -36,9 +37,10 @@ async def agenerate_cited(
     numbered = _numbered(sources)
     if isinstance(prompt, str):
         prompt = [{"role": "user", "content": prompt}]
+    judge = Judge(generation.reader, numbered)
     if not isinstance(prompt, TokenizedPrompt):
-        prompt = await generation.render(prompt)
-    return collect([event async for event in generation.cited(prompt, numbered, question)])
+        judge.context, prompt = prompt, await generation.render(prompt)
+    return collect([event async for event in generation.cited(prompt, judge, question)])
 
 
 async def acheck_answer(
@@ -58,7 +60,9 @@ async def acheck_answer(
     options, numbered, found = generation.settings, _numbered(sources), sentences.split(answer)
     if len(found) > _MAX_SENTENCES:
         raise InputError(f"At most {_MAX_SENTENCES} sentences are checked; got {len(found):,}.")
-    checker = await asyncio.to_thread(Checker, numbered, options, generation.reader, question)
+    checker = await asyncio.to_thread(
+        Checker, Judge(generation.reader, numbered), options, question
+    )
     pieces: list[CitedText] = []
     for sentence in found:
         sentence = sentence if any(piece.text for piece in pieces) else sentence.lstrip()

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from pickcite.chat.events import End, Event, Thought
 from pickcite.chat.settings import ChatSettings, sampling_of, scheduling_of
-from pickcite.citations import Source, grammar
+from pickcite.citations import grammar
 from pickcite.citations.answering import CitedStream
 from pickcite.citations.checker import Checker
+from pickcite.citations.support import Judge
 from pickcite.decisions import Reader
 from pickcite.engines import Delta, Engine, Usage
 from pickcite.engines.requests import Constraint
@@ -51,10 +52,11 @@ class Generation:
                     yield End(item.finish_reason, self.usage)
 
     async def cited(
-        self, prompt: TokenizedPrompt, sources: Mapping[int, Source], question: str
+        self, prompt: TokenizedPrompt, judge: Judge, question: str
     ) -> AsyncGenerator[Event, None]:
+        sources = judge.sources
         rules = grammar.build(sources, self.settings, self.engine.grammar_backend)
-        checker = await asyncio.to_thread(Checker, sources, self.settings, self.reader, question)
+        checker = await asyncio.to_thread(Checker, judge, self.settings, question)
         answer = CitedStream(checker)
         async with aclosing(self._generate(prompt, rules)) as stream:
             async for item in stream:
@@ -66,7 +68,7 @@ class Generation:
                 if item.finish_reason:
                     yield End(
                         item.finish_reason,
-                        self.usage + checker.judge.usage,
+                        self.usage + judge.usage,
                         answer.abstained,
                         checker.unsupported,
                         answer.cut_text,

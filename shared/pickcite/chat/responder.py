@@ -17,6 +17,7 @@ from pickcite.chat.tool_calls import Tool
 from pickcite.chat.tool_history import for_template
 from pickcite.citations import CitedText, Source
 from pickcite.citations.answering import instructions
+from pickcite.citations.support import Judge
 from pickcite.engines.loading import EngineSource
 from pickcite.prompts import Message
 
@@ -72,13 +73,18 @@ def _answer(
 async def _cited(
     generation: Generation, conversation: Conversation, messages: list[Message]
 ) -> AsyncGenerator[Event, None]:
+    settings, sources = generation.settings, conversation.sources
     numbers = conversation.numbering.numbers
-    if not conversation.sources:
-        yield CitedText(generation.settings.abstention)
-        yield End("stop", generation.usage, abstained=True, source_numbers=numbers)
+    prompt = await generation.render(with_request(messages, instructions(settings)))
+    judge = Judge(generation.reader, sources, messages)
+    if not sources or (
+        settings.abstain_below and not await judge.answerable(settings.abstain_below)
+    ):
+        yield CitedText(settings.abstention)
+        usage = generation.usage + judge.usage
+        yield End("stop", usage, abstained=True, sources=sources, source_numbers=numbers)
         return
-    prompt = await generation.render(with_request(messages, instructions(generation.settings)))
-    stream = generation.cited(prompt, conversation.sources, conversation.question)
+    stream = generation.cited(prompt, judge, conversation.question)
     async with aclosing(stream):
         async for event in stream:
             yield replace(event, source_numbers=numbers) if isinstance(event, End) else event

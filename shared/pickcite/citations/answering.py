@@ -68,6 +68,8 @@ def trim_cut(text: str, need_marker: bool) -> str:
     """What can be shown of a sentence that was cut: no half marker, and no uncited tail."""
     if sentences.is_code_block(text):
         return text
+    if text.count("`") % 2:  # A marker added after open code would be a part of it.
+        text = text[: text.rindex("`")]
     text = regex.sub(r" ?\ufffd+\Z", "", markers.HALF_MARKER.sub("", text))
     if not need_marker:
         return text

@@ -1,6 +1,5 @@
 """Gives each sentence its evidence and support, and points its markers at the right sources."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from pickcite.citations import quotes, sentences
@@ -8,9 +7,7 @@ from pickcite.citations.draft import Draft
 from pickcite.citations.evidence import Evidence, EvidenceIndex
 from pickcite.citations.options import CitationOptions
 from pickcite.citations.results import CitedText
-from pickcite.citations.sources import Source
 from pickcite.citations.support import Judge
-from pickcite.decisions import Reader
 
 # Besides the cited sources, this many of the most relevant are read, if they come near the best.
 _RIVALS = 2
@@ -24,16 +21,15 @@ _OWN_SHARE = 0.1
 
 @dataclass
 class Checker:
-    sources: Mapping[int, Source]
+    judge: Judge
     options: CitationOptions
-    reader: Reader
     question: str = ""
     unsupported: list[str] = field(default_factory=list)
     """The claims that were found unsupported so far."""
 
     def __post_init__(self) -> None:
+        self.sources = self.judge.sources
         self._index = EvidenceIndex(self.sources)
-        self.judge = Judge(self.reader, self.sources)
 
     async def check(self, sentence: str, *, find_source: bool = False) -> CitedText:
         """The sentence as it is shown, or nothing if it is dropped.
@@ -43,8 +39,9 @@ class Checker:
         if sentences.is_code_block(sentence):
             return CitedText(sentence)
         draft, quoted = self._verify_quotes(Draft.parse(sentence))
-        if not draft.claim:
-            return CitedText()
+        if not draft.has_words:
+            # Nothing is claimed, so a marker has no place. A rule such as "---" stays.
+            return CitedText("" if draft.cited or not draft.claim else draft.lead + draft.claim)
         evidence = self._index.search(draft.claim, self.question)
         best = next(iter(evidence))
         if find_source and not draft.cited:

@@ -36,6 +36,10 @@ class Draft:
         return "".join(self.pieces).strip()
 
     @property
+    def has_words(self) -> bool:
+        return regex.search(r"\w", self.claim) is not None
+
+    @property
     def cited(self) -> list[int]:
         return list(dict.fromkeys(number for group in self.groups for number in group))
 

@@ -26,6 +26,9 @@ class CitationOptions(BaseModel):
     """A claim with less support than this is unsupported."""
     unsupported: Literal["flag", "drop"] = "flag"
     """Keep an unsupported sentence and list it in the metadata, or leave it out as well."""
+    abstain_below: float = Field(default=0.4, ge=0, lt=1)
+    """Abstain where it is less likely than this that the sources answer. 0 skips that read."""
+
     abstention: str = Field(default="The sources do not answer this.", min_length=1)
     """What is said when the sources do not answer."""
 

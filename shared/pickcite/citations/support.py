@@ -1,4 +1,4 @@
-"""The probability that evidence supports a claim, read from the model."""
+"""Reads on the sources: whether they answer the question, and whether they support a claim."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,25 +6,65 @@ from dataclasses import dataclass, replace
 from pickcite import concurrency
 from pickcite.citations.evidence import Evidence
 from pickcite.citations.sources import Source
-from pickcite.decisions import Layout, Question, Reader
+from pickcite.decisions import Layout, Question, Reader, ReadStrategy
 from pickcite.engines import Usage
+from pickcite.errors import ContextOverflowError
+from pickcite.prompts import Message
 
-_QUESTION = Question.yes_no("Does the evidence support the claim?")
+_YES_NO = {"yes": "Yes", "no": "No"}
+
+# A model that leans to "no" is measured against what it says when the answer is plainly there.
+_PLAIN_ODDS = 1.5
+_PLAIN_SOURCES = (
+    "Sources:\n\n[1] The museum opens at ten and closes at six. Entry is free on Mondays.\n\n"
+    "[2] The river rises in the northern hills. It is 340 kilometres long.\n\n"
+)
+_PLAIN_QUESTIONS = ("On which day is entry free?", "Where does the river rise?")
 
 
-class SupportRead:
-    """The read strategy for a support check, whose state is the evidence and the claim."""
+class _Support:
+    def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
+        return [Layout(f"{state}Does the evidence support the claim? Answer Yes or No.", _YES_NO)]
+
+
+@dataclass(frozen=True)
+class _Answerable:
+    """Two wordings, averaged. Small models follow only the first, and larger ones the second."""
+
+    constant: bool = False
 
     def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
-        content = f"{state}\n\n{question.instructions} Answer Yes or No."
-        return [Layout(content, {"yes": "Yes", "no": "No"})]
+        wordings = {
+            "Do the sources contain the answer to this question? Answer Yes or No.": _YES_NO,
+            'If the sources answer the question, reply "Answer: ...". '
+            'If they do not, reply "Unanswerable".': {"yes": "Answer", "no": "Unanswerable"},
+        }
+        return [
+            Layout(state + request, labels, weight=1 / len(wordings), constant=self.constant)
+            for request, labels in wordings.items()
+        ]
 
 
 @dataclass
 class Judge:
     reader: Reader
     sources: Mapping[int, Source]
+    context: Sequence[Message] = ()
+    """The conversation that shows the sources. Each read goes on from it, as it is cached."""
     usage: Usage = Usage()
+
+    async def answerable(self, enough: float) -> bool:
+        """Whether the probability that the sources answer the context's question is `enough`."""
+        found = await self._read(_Answerable(), "", self.context)
+        if found >= enough:
+            return True
+        plain = await concurrency.gather(
+            self._read(_Answerable(constant=True), f"{_PLAIN_SOURCES}Question: {question}\n\n", ())
+            for question in _PLAIN_QUESTIONS
+        )
+        typical = sum(plain) / len(plain)
+        # The odds are raised by the factor that gives the plain questions `_PLAIN_ODDS`.
+        return found * (1 - enough) * _PLAIN_ODDS * (1 - typical) > (1 - found) * enough * typical
 
     async def each(self, claim: str, candidates: Sequence[Evidence]) -> dict[int, float]:
         """The support that each source's evidence gives alone, by the source's number."""
@@ -33,7 +73,17 @@ class Judge:
 
     async def together(self, claim: str, evidence: Sequence[Evidence]) -> float:
         text = " ".join(self.sources[one.number].text[one.start : one.end] for one in evidence)
-        reader = replace(self.reader, strategy=SupportRead())
-        [answer] = await reader.ask(f"Evidence: {text}\nClaim: {claim}", [_QUESTION])
+        state = f"Evidence: {text}\nClaim: {claim}\n\n"
+        try:
+            return await self._read(_Support(), state, self.context)
+        except ContextOverflowError:
+            return await self._read(_Support(), state, ())
+
+    async def _read(self, strategy: ReadStrategy, state: str, context: Sequence[Message]) -> float:
+        history = list(context)
+        if history and history[-1]["role"] == "user" and isinstance(history[-1]["content"], str):
+            state = f"{history.pop()['content']}\n\n{state}"
+        reader = replace(self.reader, strategy=strategy, history=history)
+        [answer] = await reader.ask(state, [Question.yes_no("")])
         self.usage += answer.usage
         return answer.probabilities["yes"]

@@ -13,7 +13,7 @@ def state_text(state: object) -> str:
     check_input(state, "The state")
     if isinstance(state, str):
         return state
-    messages = state if isinstance(state, list | tuple) else [state]
+    messages: Any = state if isinstance(state, list | tuple) else [state]
     if messages and all(map(_is_message, messages)):
         # One user message is the same input as its text, which is what a classifier is fitted on.
         if len(messages) == 1 and messages[0]["role"] == "user":

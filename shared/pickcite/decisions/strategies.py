@@ -64,27 +64,41 @@ class Names:
     """Reads the options' own names, as the value in a JSON reply."""
 
     prior_weight: float = 0.5
-    """How much of a choice's bias, read on an empty input, is taken out."""
+    """How much of a choice's bias, read on inputs that say nothing, is taken out."""
 
     def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
         layout = _names_layout(state, question, state_first)
         if question.kind != "choice" or not self.prior_weight:
             return [layout]
-        empty = _names_layout("N/A", question, state_first)
-        return [layout, replace(empty, weight=-self.prior_weight, constant=True)]
+        # With the state first, each of these would cost the whole question again.
+        vague = _VAGUE_INPUTS[:1] if state_first else _VAGUE_INPUTS
+        weight = -self.prior_weight / len(vague)
+        priors = (_names_layout(text, question, state_first) for text in vague)
+        return [layout, *(replace(prior, weight=weight, constant=True) for prior in priors)]
+
+
+_VAGUE_INPUTS = (
+    "N/A",
+    "something",
+    "Can you help me with this?",
+    "I have a question about it",
+    "what about the other one",
+    "please do that for me",
+)
 
 
 def _names_layout(state: str, question: Question, state_first: bool) -> Layout:
-    options, key = list(question.options), "answer"
+    options, key, line = list(question.options), "answer", "- {0.name}: {0.description}"
+    request = 'Reply as {"answer": "<option>"}.'
     if question.kind == "choice":
         # The caller's order must not matter.
         options.sort(key=lambda option: (option.name.casefold(), option.name))
-        key = "category"
-    listing = "\n".join(
-        f"- {o.name}: {o.description}" if o.description else f"- {o.name}" for o in options
-    )
-    task = f'{question.instructions}\n\nOptions:\n{listing}\n\nReply as {{"{key}": "<option>"}}.'
-    parts = [f"Input: {state}", task.lstrip()]
+        # A small model goes by a description only if the name follows it.
+        key, line = "category", "- {0.description} => {0.name}"
+        request = "Reply with the option whose description covers the input."
+    listing = "\n".join(line.format(o) if o.description else f"- {o.name}" for o in options)
+    task = f"{question.instructions}\n\nOptions:\n{listing}\n\n{request}"
+    parts = [f'Input: "{state}"', task.lstrip()]
     # The closing quote tells a name from a longer one that starts with it.
     labels = {o.name: json.dumps(o.name, ensure_ascii=False)[1:] + "}" for o in options}
     return Layout("\n\n".join(parts if state_first else parts[::-1]), labels, f'{{"{key}": "')

@@ -80,7 +80,8 @@ class Vocabulary:
             if token["content"] in self.control_ids:
                 token["content"] = self._alias(token["content"])
         tokenizer = _plain_tokenizer(json.dumps(spec))
-        real_ids = {tokenizer.token_to_id(t["content"]): t["id"] for t in spec["added_tokens"]}
+        new_ids = tokenizer.get_vocab()
+        real_ids = {new_ids[token["content"]]: token["id"] for token in spec["added_tokens"]}
         return tokenizer, real_ids
 
 

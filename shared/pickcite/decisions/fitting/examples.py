@@ -58,7 +58,7 @@ class ModelSignal:
         found = answer.probabilities
         lowest = min(found.values())
         values = [found.get(option.name, lowest) for option in self.question.options]
-        return np.log(np.maximum(values, np.exp(_LOWEST)))
+        return np.asarray(np.log(np.maximum(values, np.exp(_LOWEST))))
 
 
 def _shown(option: Option, texts: list[str]) -> Option:

@@ -55,8 +55,10 @@ class Head:
         # At these sizes BLAS threads cost more than they save.
         with threadpool_limits(1, user_api="blas"):
             model.fit(np.vstack([vectors, label_vectors]), np.concatenate([truth, labels]))
-        weights = np.column_stack([model.coef_, model.intercept_]).astype(np.float32)
-        return cls(weights if len(labels) > 2 else np.vstack([-weights, weights]) / 2)
+        weights = np.column_stack([model.coef_, model.intercept_])
+        if len(labels) == 2:
+            weights = np.vstack([-weights, weights]) / 2
+        return cls(weights.astype(np.float32))
 
     def log_probabilities(self, vectors: Vectors) -> Floats:
         weights = self.weights.astype(np.float64)

@@ -29,7 +29,7 @@ class Candidate:
 
     @property
     def losses(self) -> Floats:
-        return -self.logs[np.arange(len(self.truth)), self.truth]
+        return np.asarray(-self.logs[np.arange(len(self.truth)), self.truth])
 
     @property
     def comparison(self) -> Comparison:

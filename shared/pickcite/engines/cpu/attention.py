@@ -13,7 +13,7 @@ from vllm.v1.attention.backend import (
     MultipleOf,
 )
 from vllm.v1.attention.backends.cpu_attn import CPUAttentionBackend
-from vllm.v1.kv_cache_interface import KVCacheLayout
+from vllm.v1.kv_cache_layout import KVCacheLayout
 
 from pickcite.engines.cpu.attention_plan import Group, Span, plan
 from pickcite.engines.cpu.platform import refuse

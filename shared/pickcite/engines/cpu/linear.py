@@ -6,11 +6,10 @@ keeps those in 16 bits and widens them in registers: float32's result at half th
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
-from vllm.model_executor.layers.linear import LinearBase
 from vllm.model_executor.layers.vocab_parallel_embedding import VocabParallelEmbedding
 
 from pickcite.engines.cpu.sizing import has_native_bfloat16
@@ -31,16 +30,18 @@ def pack_weights(model: torch.nn.Module, *, keep_originals: bool) -> None:
         list(pool.map(lambda layer: _pack(layer, keep_originals), layers))
 
 
-def _pack(layer: LinearBase | VocabParallelEmbedding, keep_original: bool) -> None:
+def _pack(layer: Any, keep_original: bool) -> None:
     weight = layer.weight.data
-    if weight.dtype == torch.bfloat16 and has_native_bfloat16() and _has_onednn_bfloat16():
-        layer.cpu_linear = _onednn(weight)
-    elif weight.dtype == torch.float32 and _has_fbgemm() and _fits_float16(weight):
+    is_head = isinstance(layer, VocabParallelEmbedding)
+    # Logits in bfloat16 come in steps of up to a quarter, too coarse for a probability.
+    if (is_head or weight.dtype == torch.float32) and _has_fbgemm() and _fits_float16(weight):
         layer.cpu_linear = _fbgemm(weight)
+    elif weight.dtype == torch.bfloat16 and has_native_bfloat16() and _has_onednn_bfloat16():
+        layer.cpu_linear = _onednn(weight)
     else:
         return
     # An output head's weight may also be the embedding table.
-    if isinstance(layer, LinearBase) and not keep_original:
+    if not is_head and not keep_original:
         layer.weight.data = weight.new_empty(0)
 
 
@@ -50,9 +51,11 @@ def _onednn(weight: Tensor) -> Multiply:
 
 
 def _fbgemm(weight: Tensor) -> Multiply:
-    packed = [torch.ops.quantized.linear_prepack_fp16(w, None) for w in weight.split(_MAX_ROWS)]
+    pack = torch.ops.quantized.linear_prepack_fp16
+    packed = [pack(rows.float(), None) for rows in weight.split(_MAX_ROWS)]
 
     def multiply(x: Tensor, _: Tensor, bias: Tensor | None) -> Tensor:
+        x = x.float()
         parts: list[Tensor] = [torch.ops.quantized.linear_dynamic_fp16(x, w) for w in packed]
         product = parts[0] if len(parts) == 1 else torch.cat(parts, dim=-1)
         return product if bias is None else product.add_(bias)

@@ -23,7 +23,7 @@ class TorchCpuWorker(CPUWorker):
     def init_device(self) -> None:
         set_num_threads = torch.set_num_threads
         try:
-            super().init_device()
+            super().init_device()  # type: ignore[no-untyped-call]
         finally:
             torch.set_num_threads = set_num_threads
 

@@ -167,7 +167,7 @@ class BatchLoop:
     def _fail_all(self, ending: EngineError) -> None:
         with self._accepting:
             self._ended = ending
-        calls = {entry[-1] for entry in [*self._waiting, *self._admitted.values()]}
+        calls = {entry[3] for entry in self._waiting} | {c for _, c in self._admitted.values()}
         while not self._inbox.empty():
             if call := self._inbox.get():
                 calls.add(call)

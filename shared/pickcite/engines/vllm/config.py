@@ -11,7 +11,7 @@ from vllm.platforms import current_platform
 from pickcite.engines.cpu.sizing import WeightsTooLargeError
 from pickcite.errors import InputError, UnsupportedError
 
-_DEFAULTS = {
+_DEFAULTS: dict[str, Any] = {
     "disable_log_stats": True,
     "generation_config": "vllm",
     # With equal priorities this is first come, first served.

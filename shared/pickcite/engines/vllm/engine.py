@@ -129,7 +129,7 @@ def _read_params(labels: list[int]) -> SamplingParams:
 
 
 def _generation_params(sampling: Sampling, grammar: str | None, room: int) -> SamplingParams:
-    options = sampling.model_dump() | {
+    options: dict[str, Any] = sampling.model_dump() | {
         "max_tokens": min(sampling.max_tokens, room),
         # Without a seed, vLLM draws one from NumPy's global generator, which is the caller's.
         "seed": secrets.randbits(63) if sampling.seed in (None, -1) else sampling.seed,
