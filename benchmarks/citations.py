@@ -29,8 +29,8 @@ def holds_answer(text: str, row: Row) -> bool:
     return any(answer.casefold() in text.casefold() for answer in row["answers"])
 
 
-async def cite(bench: Bench, row: Row) -> Row:
-    llm = ChatPickcite(engine=bench.engine, max_tokens=MAX_TOKENS)
+async def cite(bench: Bench, row: Row, max_tokens: int = MAX_TOKENS) -> Row:
+    llm = ChatPickcite(engine=bench.engine, max_tokens=max_tokens)
     message = await llm.ainvoke(row["question"], documents=texts_of(row))
     answer = read_citations(message, texts_of(row))
     return {
@@ -82,7 +82,8 @@ def quality(bench: Bench, name: str, count: int) -> None:
 
 
 def abstention(bench: Bench, name: str, count: int) -> None:
-    results = bench.run(name, bench.rows(name)[:count], partial(cite, bench))
+    # The model abstains before it writes, so the answers are not waited for.
+    results = bench.run(name, bench.rows(name)[:count], partial(cite, bench, max_tokens=1))
     should, should_not = (
         [r["abstained"] for r in results if bool(r["answers"]) == has] for has in (False, True)
     )

@@ -14,7 +14,7 @@ from llama_index.core.base.llms.types import (
 from llama_index.core.llms.callbacks import llm_chat_callback, llm_completion_callback
 from llama_index.core.llms.function_calling import FunctionCallingLLM
 from llama_index.core.llms.llm import ToolSelection
-from llama_index.core.program import FunctionCallingProgram
+from llama_index.core.program.utils import process_streaming_objects
 from llama_index.core.prompts import PromptTemplate
 from llama_index.core.tools import BaseTool, RetrieverTool
 from pydantic import ConfigDict
@@ -24,7 +24,7 @@ from pickcite import InputError, concurrency
 from pickcite.chat.conversation import with_searches
 from pickcite.chat.responder import ChatRequest, respond
 from pickcite.chat.settings import ChatSettings
-from pickcite.chat.tool_calls import tool_choice_of
+from pickcite.chat.tool_calls import schema_error, tool_choice_of
 from pickcite.citations import Source
 from pickcite.engines.fields import EngineFields
 
@@ -131,22 +131,32 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
             "tool_choice": kwargs.get("tool_choice") or tool_required,
         }
 
-    # llama-index-core 0.14 streams a structured prediction without requiring the tool call.
+    # llama-index-core 0.14 would stream a tool call that it does not require. This streams JSON.
     def _structured_stream_call(
         self, output_cls: Any, prompt: PromptTemplate, llm_kwargs: Any = None, **prompt_args: Any
-    ) -> Any:
-        return self._program(output_cls, prompt).stream_call(llm_kwargs=llm_kwargs, **prompt_args)
+    ) -> Generator[Any, None, None]:
+        return concurrency.iterate(self._objects(output_cls, prompt, llm_kwargs, prompt_args))
 
     async def _structured_astream_call(
         self, output_cls: Any, prompt: PromptTemplate, llm_kwargs: Any = None, **prompt_args: Any
-    ) -> Any:
-        program = self._program(output_cls, prompt)
-        return await program.astream_call(llm_kwargs=llm_kwargs, **prompt_args)
+    ) -> AsyncGenerator[Any, None]:
+        return self._objects(output_cls, prompt, llm_kwargs, prompt_args)
 
-    def _program(self, output_cls: Any, prompt: PromptTemplate) -> FunctionCallingProgram[Any]:
-        return FunctionCallingProgram.from_defaults(
-            output_cls, prompt=prompt, llm=self, tool_choice="required"
-        )
+    async def _objects(
+        self, output_cls: Any, prompt: PromptTemplate, settings: Any, prompt_args: dict[str, Any]
+    ) -> AsyncGenerator[Any, None]:
+        """Partial objects as the JSON grows, and at its end the validated one."""
+        messages, schema = self._get_messages(prompt, **prompt_args), output_cls.model_json_schema()
+        stream = await self.astream_chat(messages, json_schema=schema, **settings or {})
+        so_far: list[Any] | None = None
+        async with aclosing(stream):
+            async for response in stream:
+                so_far = [process_streaming_objects(response, output_cls, so_far)]
+                yield so_far[0]
+        text = response.message.content or ""
+        if error := schema_error(text, schema):
+            raise InputError(f"The model could not complete a {output_cls.__name__}: {error}")
+        yield output_cls.model_validate_json(text)
 
     async def _last(self, messages: Sequence[ChatMessage], kwargs: dict[str, Any]) -> ChatResponse:
         async with aclosing(self._stream(messages, **kwargs)) as responses:
@@ -170,11 +180,17 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
         tools: Sequence[dict[str, Any]] = (),
         tool_choice: Any = None,
         retrievers: Collection[str] = (),
+        json_schema: dict[str, Any] | None = None,
         **settings: Any,
     ) -> AsyncGenerator[ChatResponse, None]:
         turns = with_searches([to_turn(message) for message in messages], retrievers)
         request = ChatRequest(
-            turns, self.overridden(**settings), sources, tools, tool_choice_of(tool_choice)
+            turns,
+            self.overridden(**settings),
+            sources,
+            tools,
+            tool_choice_of(tool_choice),
+            json_schema,
         )
         writer = ResponseWriter(self.model)
         async with aclosing(respond(self._source, request)) as events:

@@ -1,9 +1,10 @@
+import json
 import math
 
 import pytest
 
 from pickcite import InputError, Sampling, UnsupportedError
-from pickcite.decisions import Layout, Question, Reader
+from pickcite.decisions import Layout, Option, Question, Reader
 from pickcite.prompts import Renderer
 from tests.fakes import FakeEngine, byte_vocabulary, prefers
 from tests.models import user
@@ -40,6 +41,12 @@ async def test_a_bias_is_read_once_and_partly_taken_out():
         [corrected] = await Reader(engine).ask(text, [TEAM])
     assert 1 / 3 < corrected.probabilities["login"] < raw.probabilities["login"]
     assert sum("N/A" in prompt for prompt in engine.read_prompts) == 1
+
+
+async def test_a_catch_all_option_is_not_taken_for_a_bias():
+    question = Question("choice", "", (*TEAM.options, Option("other", catch_all=True)))
+    [answer] = await Reader(FakeEngine(prefers(lambda text: "other"))).ask("x", [question])
+    assert answer.probabilities["other"] == pytest.approx(50 / 53)
 
 
 async def test_a_strategy_can_be_replaced():
@@ -101,11 +108,21 @@ async def test_every_one_of_many_labels_has_a_measured_probability(engine, count
 
 
 @pytest.mark.parametrize("wanted", ["card", "card fee", "请假", 'say "hi"'])
-async def test_names_may_share_a_prefix_hold_quotes_or_not_be_latin(small_engine, wanted):
-    names = ["card", "card fee", "请假", "请客", 'say "hi"']
-    question = Question.choice("Which option is the same as the input?", dict.fromkeys(names))
-    [answer] = await Reader(small_engine, "names_raw").ask(wanted, [question])
+async def test_names_may_share_a_prefix_hold_quotes_or_not_be_latin(wanted):
+    reply = byte_vocabulary().encode(json.dumps({"option": wanted}, ensure_ascii=False))
+    starts = {byte_vocabulary().decode(reply[:end]) for end in range(len(reply) + 1)}
+    engine = FakeEngine(lambda prompt, written: 50 if written in starts else 1)
+    question = Question.choice("", dict.fromkeys(["card", "card fee", "请假", "请a", 'say "hi"']))
+    [answer] = await Reader(engine, "names_raw").ask("x", [question])
     assert answer.choice == wanted
+
+
+async def test_a_real_model_reads_names_that_are_not_latin(small_engine):
+    question = Question.choice(
+        "What is it about?", {"天气": "The weather", "天文": "Stars and planets"}
+    )
+    for text, label in {"It is raining and cold.": "天气", "Mars is a red planet.": "天文"}.items():
+        assert (await Reader(small_engine).ask(text, [question]))[0].choice == label
 
 
 async def test_the_order_of_the_options_does_not_matter(engine):

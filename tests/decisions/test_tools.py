@@ -29,7 +29,7 @@ async def test_with_embeddings_only_a_shortlist_is_read():
 
     selecting = selector("tool_777", embed=embed, shortlist=5)
     assert next(iter(await selecting.select("go", TOOLS))) == "tool_777"
-    assert {p.count("=> tool_") for p in selecting.source.get().read_prompts} == {5}
+    assert {p.count("Does job") for p in selecting.source.get().read_prompts} == {5}
 
 
 async def test_too_many_tools_are_refused():

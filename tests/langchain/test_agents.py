@@ -139,7 +139,7 @@ def test_the_stock_tool_search_takes_our_retriever(small_engine):
         retriever=DecisionToolRetriever(engine=small_engine, max_tools=1),
         searchable_tools=list(JOBS),
     )
-    model = says(calls(search.tools[0].name, query="Will it rain tomorrow?"), "Done.")
+    model = says(calls(search.tools[0].name, query="weather forecast"), "Done.")
     found = create_agent(model, TOOLS, middleware=[search]).invoke({"messages": ["Rain?"]})[
         "messages"
     ][2]

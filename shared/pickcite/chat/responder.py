@@ -98,12 +98,10 @@ async def _call_tool(
     may_reply: bool,
 ) -> list[Event]:
     """The events of a tool call, or none if the model should answer instead."""
-    tool: Tool | None = tools[0]
-    if may_reply or len(tools) > 1:
-        tool, answer = await tool_calls.choose(
-            generation.reader, conversation.messages, tools, may_reply=may_reply
-        )
-        generation.usage += answer.usage
+    tool, usage = await tool_calls.choose(
+        generation.reader, conversation.messages, tools, may_reply=may_reply
+    )
+    generation.usage += usage
     if tool is None:
         return []
     stream = generation.text(with_request(messages, tool.request), tool.parameters)

@@ -2,17 +2,16 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from pickcite.decisions import Answer, Question, Reader
+from pickcite.decisions import Layout, Option, Question, Reader
 from pickcite.decisions.tools import describe_tool, recent
+from pickcite.engines import Usage
 from pickcite.errors import InputError
 from pickcite.prompts import Message
 
-_REPLY = "reply_to_user"
-_FIRST = "No tool is needed: reply directly, as to a greeting or small talk."
-_LATER = "The tools' results so far are enough: give the final answer now."
+_REPLY = Option("reply_to_user", "No tool here does what is asked, or none is needed.", True)
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class Tool:
     @classmethod
     def from_openai(cls, tool: Mapping[str, Any]) -> Self:
         match tool:
-            case {"function": {"name": str(name)} as function} if name != _REPLY:
+            case {"function": {"name": str(name)} as function} if name != _REPLY.name:
                 parameters = function.get("parameters") or {"type": "object", "properties": {}}
                 return cls(name, function.get("description") or "", parameters)
         raise InputError(f"A tool needs a function with a name of its own; got {tool!r:.200}.")
@@ -61,16 +60,36 @@ def allowed(tools: Sequence[Tool], tool_choice: str) -> list[Tool]:
     return [tools[names.index(tool_choice)]]
 
 
+class _AnotherCall:
+    """Offered "reply" among the tools, a small model copies the call that it has just seen."""
+
+    def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
+        asked = "Must the assistant call another tool before it can answer? Answer Yes or No."
+        return [
+            Layout(f"{question.instructions}\n\n{state}\n\n{asked}", {"yes": "Yes", "no": "No"})
+        ]
+
+
 async def choose(
     reader: Reader, messages: Sequence[Message], tools: Sequence[Tool], *, may_reply: bool
-) -> tuple[Tool | None, Answer]:
-    options = {tool.name: describe_tool(tool.description, tool.parameters) for tool in tools}
-    if may_reply:
-        options[_REPLY] = _LATER if messages[-1]["role"] == "tool" else _FIRST
-    question = Question.choice("What should the assistant do next in this conversation?", options)
+) -> tuple[Tool | None, Usage]:
+    """The tool to call next, or None to answer."""
+    options = [Option(t.name, describe_tool(t.description, t.parameters)) for t in tools]
     rules = [message for message in messages if message["role"] in ("system", "developer")]
-    [answer] = await reader.ask([*rules, *recent(messages)], [question], state_first=False)
-    return next((tool for tool in tools if tool.name == answer.choice), None), answer
+    state, usage = [*rules, *recent(messages)], Usage()
+    if may_reply and messages[-1]["role"] == "tool":
+        question = Question.yes_no("\n- ".join(["The assistant's tools:", *map(str, options)]))
+        [needed] = await replace(reader, strategy=_AnotherCall()).ask(state, [question])
+        if needed.choice == "no":
+            return None, needed.usage
+        usage = needed.usage
+    elif may_reply:
+        options.append(_REPLY)
+    if len(options) == 1:
+        return tools[0], usage
+    question = Question("choice", "What should the assistant do next?", tuple(options))
+    [answer] = await reader.ask(state, [question], state_first=False)
+    return next((tool for tool in tools if tool.name == answer.choice), None), usage + answer.usage
 
 
 def schema_error(text: str, schema: Mapping[str, Any]) -> str | None:

@@ -14,7 +14,7 @@ from pickcite.prompts import Message
 _YES_NO = {"yes": "Yes", "no": "No"}
 
 # A model that leans to "no" is measured against what it says when the answer is plainly there.
-_PLAIN_ODDS = 1.5
+_PLAIN_ODDS = 4
 _PLAIN_SOURCES = (
     "Sources:\n\n[1] The museum opens at ten and closes at six. Entry is free on Mondays.\n\n"
     "[2] The river rises in the northern hills. It is 340 kilometres long.\n\n"

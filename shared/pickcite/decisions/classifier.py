@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from pickcite.decisions.fitting.report import FitReport
 
 INSTRUCTIONS = "What is the input about?"
-NO_MATCH = Option("none_of_these", "The input fits none of the other options.")
+NO_MATCH = Option("none_of_these", "The input fits none of the other options.", catch_all=True)
 CONFIDENCE_LEVEL = 0.9
 MAX_READS = 600
 _CANDIDATE_MASS = 0.9

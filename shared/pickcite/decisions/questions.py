@@ -15,6 +15,8 @@ MAX_QUESTIONS = 400
 class Option:
     name: str
     description: str | None = None
+    catch_all: bool = False
+    """Whether it stands for none of the others, and so is right for an input that says nothing."""
 
     def __str__(self) -> str:
         return f"{self.name} - {self.description}" if self.description else self.name

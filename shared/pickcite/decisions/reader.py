@@ -125,13 +125,19 @@ def _size(question: Question) -> int:
 
 
 def _pooled(question: Question, weighted: list[tuple[float, Answer]]) -> Answer:
+    first = weighted[0][1]
     logs = {
-        o.name: sum(w * math.log(max(a.probabilities[o.name], math.ulp(0))) for w, a in weighted)
-        for o in question.options
+        name: sum(w * math.log(max(a.probabilities[name], math.ulp(0))) for w, a in weighted)
+        for name in first.probabilities
+        if all(name in answer.probabilities for _, answer in weighted)
     }
-    total = trie.log_sum(list(logs.values()))
+    total, share = (
+        trie.log_sum(list(logs.values())),
+        sum(map(first.probabilities.__getitem__, logs)),
+    )
+    found = first.probabilities | {n: share * math.exp(log - total) for n, log in logs.items()}
     return replace(
-        weighted[0][1],
-        probabilities={name: math.exp(value - total) for name, value in logs.items()},
+        first,
+        probabilities={option.name: min(1.0, found[option.name]) for option in question.options},
         usage=sum((answer.usage for _, answer in weighted), Usage()),
     )

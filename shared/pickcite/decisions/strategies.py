@@ -5,7 +5,7 @@ import string
 from dataclasses import dataclass, replace
 from typing import Protocol, runtime_checkable
 
-from pickcite.decisions.questions import Question
+from pickcite.decisions.questions import Option, Question
 from pickcite.errors import InputError
 
 
@@ -28,7 +28,10 @@ class Layout:
 @runtime_checkable
 class ReadStrategy(Protocol):
     def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
-        """The prompts to read, whose probabilities are multiplied. Diagnostics are the first's."""
+        """The prompts to read, whose probabilities are multiplied. Diagnostics are the first's.
+
+        An option that a later layout has no label for keeps its probability from the first.
+        """
 
 
 @dataclass(frozen=True)
@@ -63,18 +66,20 @@ _ALPHABETS = {
 class Names:
     """Reads the options' own names, as the value in a JSON reply."""
 
-    prior_weight: float = 0.5
+    prior_weight: float = 1 / 3
     """How much of a choice's bias, read on inputs that say nothing, is taken out."""
 
     def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
         layout = _names_layout(state, question, state_first)
-        if question.kind != "choice" or not self.prior_weight:
+        catch_all = {option.name for option in question.options if option.catch_all}
+        labels = {name: text for name, text in layout.labels.items() if name not in catch_all}
+        if question.kind != "choice" or not self.prior_weight or len(labels) < 2:
             return [layout]
         # With the state first, each of these would cost the whole question again.
         vague = _VAGUE_INPUTS[:1] if state_first else _VAGUE_INPUTS
         weight = -self.prior_weight / len(vague)
         priors = (_names_layout(text, question, state_first) for text in vague)
-        return [layout, *(replace(prior, weight=weight, constant=True) for prior in priors)]
+        return [layout, *(replace(p, labels=labels, weight=weight, constant=True) for p in priors)]
 
 
 _VAGUE_INPUTS = (
@@ -88,20 +93,29 @@ _VAGUE_INPUTS = (
 
 
 def _names_layout(state: str, question: Question, state_first: bool) -> Layout:
-    options, key, line = list(question.options), "answer", "- {0.name}: {0.description}"
-    request = 'Reply as {"answer": "<option>"}.'
     if question.kind == "choice":
-        # The caller's order must not matter.
-        options.sort(key=lambda option: (option.name.casefold(), option.name))
-        # A small model goes by a description only if the name follows it.
-        key, line = "category", "- {0.description} => {0.name}"
-        request = "Reply with the option whose description covers the input."
-    listing = "\n".join(line.format(o) if o.description else f"- {o.name}" for o in options)
+        # Sorted, as the caller's order must not matter.
+        options = sorted(question.options, key=lambda option: (option.name.casefold(), option.name))
+        # Under a key such as "category", a model writes a broader one than any that is listed.
+        key, listing = "option", "\n".join(map(_choice_line, options))
+        request = 'Reply as {"option": "<option>"}, with the one that fits the input best.'
+    else:
+        options, key = list(question.options), "answer"
+        listing = "\n".join(
+            ": ".join(filter(None, [f"- {o.name}", o.description])) for o in options
+        )
+        request = 'Reply as {"answer": "<option>"}.'
     task = f"{question.instructions}\n\nOptions:\n{listing}\n\n{request}"
     parts = [f'Input: "{state}"', task.lstrip()]
     # The closing quote tells a name from a longer one that starts with it.
     labels = {o.name: json.dumps(o.name, ensure_ascii=False)[1:] + "}" for o in options}
     return Layout("\n\n".join(parts if state_first else parts[::-1]), labels, f'{{"{key}": "')
+
+
+def _choice_line(option: Option) -> str:
+    """A small model goes by a description only if the name follows it, spelt as in the reply."""
+    name = json.dumps(option.name, ensure_ascii=False)
+    return f"- {option.description} => {name}" if option.description else f"- {name}"
 
 
 STRATEGIES: dict[str, ReadStrategy] = {

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import TYPE_CHECKING, Any
 
 from pickcite import concurrency
@@ -20,7 +21,7 @@ SHORTLIST = 16
 
 _INSTRUCTIONS = "Which tool should the assistant call to fulfil the user's latest request?"
 _NONE = "none_of_these"
-_NONE_MEANS = "No tool here does what the user asks for, or no tool is needed."
+_NO_TOOL = Option(_NONE, "No tool here does what the user asks for, or none is needed.", True)
 # What a routing read is shown of a conversation. The chat model itself still sees all of it.
 _LAST_MESSAGES = 12
 _RESULT_CHARACTERS = 400
@@ -84,7 +85,9 @@ class ToolSelector:
     ) -> dict[str, float]:
         """Tools that overflow the context are halved, and the best of each half are read again."""
         if len(tools) < MAX_OPTIONS:
-            question = Question.choice(_INSTRUCTIONS, {**tools, _NONE: _NONE_MEANS})
+            question = Question(
+                "choice", _INSTRUCTIONS, (*starmap(Option, tools.items()), _NO_TOOL)
+            )
             try:
                 return (await reader.ask(text, [question], state_first=False))[0].probabilities
             except ContextOverflowError:

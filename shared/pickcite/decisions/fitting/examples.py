@@ -64,4 +64,4 @@ class ModelSignal:
 def _shown(option: Option, texts: list[str]) -> Option:
     quoted = ", ".join(f'"{" ".join(text[:_EXAMPLE_CHARACTERS].split())}"' for text in texts)
     parts = [option.description, f"e.g. {quoted}" if texts else None]
-    return Option(option.name, " ".join(filter(None, parts)) or None)
+    return replace(option, description=" ".join(filter(None, parts)) or None)
