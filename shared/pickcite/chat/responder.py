@@ -77,14 +77,13 @@ async def _cited(
     numbers = conversation.numbering.numbers
     prompt = await generation.render(with_request(messages, instructions(settings)))
     judge = Judge(generation.reader, sources, messages)
-    if not sources or (
-        settings.abstain_below and not await judge.answerable(settings.abstain_below)
-    ):
+    question, enough = conversation.question.strip(), settings.abstain_below
+    if not sources or (enough and not await judge.answerable(question, enough)):
         yield CitedText(settings.abstention)
         usage = generation.usage + judge.usage
         yield End("stop", usage, abstained=True, sources=sources, source_numbers=numbers)
         return
-    stream = generation.cited(prompt, judge, conversation.question)
+    stream = generation.cited(prompt, judge, question)
     async with aclosing(stream):
         async for event in stream:
             yield replace(event, source_numbers=numbers) if isinstance(event, End) else event

@@ -53,14 +53,18 @@ class Judge:
     """The conversation that shows the sources. Each read goes on from it, as it is cached."""
     usage: Usage = Usage()
 
-    async def answerable(self, enough: float) -> bool:
-        """Whether the probability that the sources answer the context's question is `enough`."""
-        found = await self._read(_Answerable(), "", self.context)
+    async def answerable(self, question: str, enough: float) -> bool:
+        """Whether the probability that the sources answer the question is `enough`."""
+        # After a tool's result, the question is too far back to be "this question".
+        asked = (
+            "" if self.context[-1]["content"].endswith(question) else f"Question: {question}\n\n"
+        )
+        found = await self._read(_Answerable(), asked, self.context)
         if found >= enough:
             return True
         plain = await concurrency.gather(
-            self._read(_Answerable(constant=True), f"{_PLAIN_SOURCES}Question: {question}\n\n", ())
-            for question in _PLAIN_QUESTIONS
+            self._read(_Answerable(constant=True), f"{_PLAIN_SOURCES}Question: {easy}\n\n", ())
+            for easy in _PLAIN_QUESTIONS
         )
         typical = sum(plain) / len(plain)
         # The odds are raised by the factor that gives the plain questions `_PLAIN_ODDS`.
