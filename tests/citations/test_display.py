@@ -21,4 +21,5 @@ def test_html_highlights_the_evidence_and_escapes_everything():
     )
     html = cited("It <i>leaves</i> at 9 [1].", source).to_html()
     assert "<mark>It leaves at &lt;b&gt;9&lt;/b&gt;.</mark>" in html
+    assert "[1]</label>.<span" in html
     assert not any(unsafe in html for unsafe in ("<img", "<script", "<i>", "javascript"))

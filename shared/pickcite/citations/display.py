@@ -7,6 +7,7 @@ import regex
 
 from pickcite.citations.markers import mask_code
 from pickcite.citations.results import Citation, CitedText, Marker
+from pickcite.citations.sentences import STOP
 from pickcite.citations.sources import Source
 
 _CONTEXT = 160
@@ -49,12 +50,15 @@ def to_html(answer: CitedText) -> str:
     parts, position = [], 0
     for marker in answer.markers:
         label = escape(answer.text[marker.start : marker.end])
+        # The stop stays on its sentence's line when the evidence opens below.
+        stop = "".join(regex.findall(rf"\A{STOP}+", answer.text[marker.end : marker.end + 3]))
         parts += [
             escape(answer.text[position : marker.start]),
             f'<label><input type="checkbox">{label}</label>',
+            stop,
             _evidence_html(_citation_at(answer, marker)),
         ]
-        position = marker.end
+        position = marker.end + len(stop)
     parts.append(escape(answer.text[position:]))
     references = [
         f"<li>[{number}] {_link_html(source)}</li>"

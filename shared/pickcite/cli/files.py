@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import sys
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,7 +30,8 @@ class Row:
 
 
 def fold(name: str) -> str:
-    return name.strip().casefold()
+    """A column's or a label's name, without what people vary in typing it."""
+    return unicodedata.normalize("NFKC", name).strip().removesuffix(".").casefold()
 
 
 def is_json_lines(path: Path) -> bool:
