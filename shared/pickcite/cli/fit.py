@@ -65,7 +65,7 @@ def _cell(row: Row, column: str, path: Path) -> object:
 
 
 def _labels(written: list[str], declared: str | None) -> tuple[Labels, list[str | None]]:
-    """Spellings that differ only in case or a full stop are one label: the declared one, or the commonest."""
+    """Spellings that fold alike are one label: the declared one, or the commonest."""
     spellings = {fold(name): name for name, _ in reversed(Counter(written).most_common())}
     spellings.pop(core.NO_MATCH.name, None)
     labels = Labels(options.labels(declared) if declared else sorted(spellings.values()))
