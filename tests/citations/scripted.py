@@ -21,4 +21,4 @@ def answer(written, sources=FERRY, finish="stop", weigh=None, question="When?", 
 
 
 def agreeable(prompt, reply):
-    return 9 if reply[-1] in "YyA" else 1
+    return 9 if reply[-1] in "Yy" else 1

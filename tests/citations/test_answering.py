@@ -69,6 +69,18 @@ def test_an_unsupported_sentence_is_flagged_or_dropped():
     )
 
 
+@pytest.mark.parametrize(
+    ("here", "when_plain", "abstains"),
+    [(0.3, 0.99, True), (0.5, 0.99, False), (0.03, 0.04, False), (0.003, 0.04, True)],
+)
+def test_abstention_allows_for_a_model_that_leans_to_no(here, when_plain, abstains):
+    def weigh(prompt, reply):
+        yes = here if FERRY[0] in prompt else when_plain
+        return yes if reply == "Y" else 1 - yes
+
+    assert answer(TWO, weigh=weigh).end.abstained == abstains
+
+
 def test_dropping_every_sentence_is_an_abstention():
     reply = answer(TWO, weigh=doubts("e"), unsupported="drop", abstention="No idea.")
     assert (reply.answer.text, reply.end.abstained) == ("No idea.", True)

@@ -1,6 +1,7 @@
 """The render path on real templates."""
 
 import asyncio
+import copy
 
 import pytest
 
@@ -31,13 +32,15 @@ def either(request, engine, small_engine):
 def test_ids_equal_those_of_vllms_own_chat_rendering(either):
     from vllm.renderers import ChatParams
 
+    history = copy.deepcopy(HISTORY)  # vLLM parses the calls' arguments in place.
     template = {"documents": [{"text": "A pear."}]}
     params = ChatParams(
         chat_template_kwargs={"add_generation_prompt": True, "tools": [TOOL], **template}
     )
-    _, [theirs] = asyncio.run(either._loop.renderer.render_chat_async([HISTORY], params))
+    _, [theirs] = asyncio.run(either._loop.renderer.render_chat_async([history], params))
     ours = either.render(HISTORY, tools=[TOOL], chat_template_kwargs=template)
     assert ours.token_ids == theirs["prompt_token_ids"]
+    assert isinstance(CALL["function"]["arguments"], str)
 
 
 def test_schema_keys_keep_their_order_and_their_accents(small_engine):

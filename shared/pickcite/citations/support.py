@@ -6,15 +6,13 @@ from dataclasses import dataclass, replace
 from pickcite import concurrency
 from pickcite.citations.evidence import Evidence
 from pickcite.citations.sources import Source
-from pickcite.decisions import Layout, Question, Reader, ReadStrategy
+from pickcite.decisions import Layout, Question, Reader
 from pickcite.engines import Usage
 from pickcite.errors import ContextOverflowError
 from pickcite.prompts import Message
 
-_YES_NO = {"yes": "Yes", "no": "No"}
-
 # A model that leans to "no" is measured against what it says when the answer is plainly there.
-_PLAIN_ODDS = 4
+_PLAIN_ODDS = 2.5
 _PLAIN_SOURCES = (
     "Sources:\n\n[1] The museum opens at ten and closes at six. Entry is free on Mondays.\n\n"
     "[2] The river rises in the northern hills. It is 340 kilometres long.\n\n"
@@ -22,27 +20,20 @@ _PLAIN_SOURCES = (
 _PLAIN_QUESTIONS = ("On which day is entry free?", "Where does the river rise?")
 
 
-class _Support:
-    def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
-        return [Layout(f"{state}Does the evidence support the claim? Answer Yes or No.", _YES_NO)]
-
-
 @dataclass(frozen=True)
-class _Answerable:
-    """Two wordings, averaged. Small models follow only the first, and larger ones the second."""
+class _YesOrNo:
+    """The read strategy of a check, whose question follows its state."""
 
+    question: str
     constant: bool = False
 
     def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
-        wordings = {
-            "Do the sources contain the answer to this question? Answer Yes or No.": _YES_NO,
-            'If the sources answer the question, reply "Answer: ...". '
-            'If they do not, reply "Unanswerable".': {"yes": "Answer", "no": "Unanswerable"},
-        }
-        return [
-            Layout(state + request, labels, weight=1 / len(wordings), constant=self.constant)
-            for request, labels in wordings.items()
-        ]
+        content = f"{state}{self.question} Answer Yes or No."
+        return [Layout(content, {"yes": "Yes", "no": "No"}, constant=self.constant)]
+
+
+_SUPPORT = _YesOrNo("Does the evidence support the claim?")
+_ANSWERABLE = _YesOrNo("Do the sources contain the answer to this question?")
 
 
 @dataclass
@@ -59,11 +50,12 @@ class Judge:
         asked = (
             "" if self.context[-1]["content"].endswith(question) else f"Question: {question}\n\n"
         )
-        found = await self._read(_Answerable(), asked, self.context)
+        found = await self._read(_ANSWERABLE, asked, self.context)
         if found >= enough:
             return True
+        remembered = replace(_ANSWERABLE, constant=True)
         plain = await concurrency.gather(
-            self._read(_Answerable(constant=True), f"{_PLAIN_SOURCES}Question: {easy}\n\n", ())
+            self._read(remembered, f"{_PLAIN_SOURCES}Question: {easy}\n\n", ())
             for easy in _PLAIN_QUESTIONS
         )
         typical = sum(plain) / len(plain)
@@ -79,11 +71,11 @@ class Judge:
         text = " ".join(self.sources[one.number].text[one.start : one.end] for one in evidence)
         state = f"Evidence: {text}\nClaim: {claim}\n\n"
         try:
-            return await self._read(_Support(), state, self.context)
+            return await self._read(_SUPPORT, state, self.context)
         except ContextOverflowError:
-            return await self._read(_Support(), state, ())
+            return await self._read(_SUPPORT, state, ())
 
-    async def _read(self, strategy: ReadStrategy, state: str, context: Sequence[Message]) -> float:
+    async def _read(self, strategy: _YesOrNo, state: str, context: Sequence[Message]) -> float:
         history = list(context)
         if history and history[-1]["role"] == "user" and isinstance(history[-1]["content"], str):
             state = f"{history.pop()['content']}\n\n{state}"

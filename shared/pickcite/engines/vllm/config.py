@@ -39,7 +39,7 @@ def create_config(model: str, options: dict[str, Any]) -> VllmConfig:
         "enable_chunked_prefill",
     }:
         defaults = _DEFAULTS | _CPU_DEFAULTS
-    arguments = defaults | options | {"model": model, "structured_outputs_config": structured}
+    arguments = {**defaults, **options, "model": model, "structured_outputs_config": structured}
     try:
         return EngineArgs(**arguments).create_engine_config()
     except WeightsTooLargeError:
