@@ -1,6 +1,7 @@
 import importlib
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -34,3 +35,12 @@ def test_public_names_are_pinned(package):
 def test_importing_loads_nothing_else_that_is_heavy(package, unwanted):
     code = f"import sys, {package}; print([name for name in {unwanted} if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_the_readmes_example_runs(small_engine, monkeypatch, capsys):
+    readme = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
+    monkeypatch.setattr("pickcite.load", lambda model: small_engine)
+    exec(readme.partition("```python")[2].partition("```")[0], {})
+    printed = capsys.readouterr().out
+    assert printed.startswith("billing ")
+    assert "['The ferry leaves at 9.15.']" in printed
