@@ -5,13 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from pickcite.decisions import Layout, Option, Question, Reader
+from pickcite.decisions import Option, Question, Reader
+from pickcite.decisions.state import state_text
+from pickcite.decisions.strategies import YesOrNo
 from pickcite.decisions.tools import describe_tool, recent
 from pickcite.engines import Usage
 from pickcite.errors import InputError
 from pickcite.prompts import Message
 
 _REPLY = Option("reply_to_user", "No tool here does what is asked, or none is needed.", True)
+# Offered "reply" among the tools, a small model copies the call that it has just seen.
+_ANOTHER_CALL = YesOrNo("Must the assistant call another tool before it can answer?")
 
 
 @dataclass(frozen=True)
@@ -60,16 +64,6 @@ def allowed(tools: Sequence[Tool], tool_choice: str) -> list[Tool]:
     return [tools[names.index(tool_choice)]]
 
 
-class _AnotherCall:
-    """Offered "reply" among the tools, a small model copies the call that it has just seen."""
-
-    def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
-        asked = "Must the assistant call another tool before it can answer? Answer Yes or No."
-        return [
-            Layout(f"{question.instructions}\n\n{state}\n\n{asked}", {"yes": "Yes", "no": "No"})
-        ]
-
-
 async def choose(
     reader: Reader, messages: Sequence[Message], tools: Sequence[Tool], *, may_reply: bool
 ) -> tuple[Tool | None, Usage]:
@@ -78,8 +72,9 @@ async def choose(
     rules = [message for message in messages if message["role"] in ("system", "developer")]
     state, usage = [*rules, *recent(messages)], Usage()
     if may_reply and messages[-1]["role"] == "tool":
-        question = Question.yes_no("\n- ".join(["The assistant's tools:", *map(str, options)]))
-        [needed] = await replace(reader, strategy=_AnotherCall()).ask(state, [question])
+        listing = "\n- ".join(["The assistant's tools:", *map(str, options)])
+        shown = f"{listing}\n\n{state_text(state)}\n\n"
+        [needed] = await replace(reader, strategy=_ANOTHER_CALL).ask(shown, [Question.yes_no("")])
         if needed.choice == "no":
             return None, needed.usage
         usage = needed.usage

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pickcite import concurrency
 from pickcite.citations.evidence import Evidence
 from pickcite.citations.sources import Source
-from pickcite.decisions import Layout, Question, Reader
+from pickcite.decisions import Question, Reader
+from pickcite.decisions.strategies import YesOrNo
 from pickcite.engines import Usage
 from pickcite.errors import ContextOverflowError
 from pickcite.prompts import Message
@@ -20,20 +21,8 @@ _PLAIN_SOURCES = (
 _PLAIN_QUESTIONS = ("On which day is entry free?", "Where does the river rise?")
 
 
-@dataclass(frozen=True)
-class _YesOrNo:
-    """The read strategy of a check, whose question follows its state."""
-
-    question: str
-    constant: bool = False
-
-    def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
-        content = f"{state}{self.question} Answer Yes or No."
-        return [Layout(content, {"yes": "Yes", "no": "No"}, constant=self.constant)]
-
-
-_SUPPORT = _YesOrNo("Does the evidence support the claim?")
-_ANSWERABLE = _YesOrNo("Do the sources contain the answer to this question?")
+_SUPPORT = YesOrNo("Does the evidence support the claim?")
+_ANSWERABLE = YesOrNo("Do the sources contain the answer to this question?")
 
 
 @dataclass
@@ -75,7 +64,7 @@ class Judge:
         except ContextOverflowError:
             return await self._read(_SUPPORT, state, ())
 
-    async def _read(self, strategy: _YesOrNo, state: str, context: Sequence[Message]) -> float:
+    async def _read(self, strategy: YesOrNo, state: str, context: Sequence[Message]) -> float:
         history = list(context)
         if history and history[-1]["role"] == "user" and isinstance(history[-1]["content"], str):
             state = f"{history.pop()['content']}\n\n{state}"
