@@ -65,6 +65,7 @@ def walk(policy, seed, most=40, **options):
     [
         "Pi is 3.14 in the U.S. too [1].",
         "See https://a.org/b.html?x=1, e.g. by Dr. Who [2].",
+        "Dogs [1], bikes [2], and cars [1] may board [2].",
         "Yahoo! uses ASP.NET and `a[7]` [1].",
         "Fares [1]:\n- Adults pay 7 [1]\n- Dogs are free [2].\n\n1. That is all [1][2].",
         "Run this [1]:\n```py\nx = a[7]\n```",
@@ -97,7 +98,9 @@ def test_what_breaks_a_guarantee_is_impossible(text):
 
 def test_markers_are_optional_under_auto_but_still_in_scope():
     assert accepts("It leaves. It returns [1].", "auto")
+    assert accepts("Try this:\n```py\nif a:\n    b[7]\n```\n\n1. It works [2]. Or not!", "auto")
     assert not accepts("It leaves [7].", "auto")
+    assert not accepts("It leaves.\n\n\nIt [1].[1].[1].", "auto")
 
 
 def assert_guarantees(cited, policy):

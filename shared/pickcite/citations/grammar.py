@@ -29,16 +29,25 @@ _CODE = rf"`[^{_BLANKS}`]( ?[^{_BLANKS}`])*`"
 # A stop inside a word. The narrower this is, the surer that a sentence's stop gets its marker.
 _DOTTED = r"[0-9a-zA-Z](\.[0-9a-z])+|[A-Z]\.[A-Z][A-Z]"
 _END = rf"[{_STOPS}][{sentences.CLOSERS}]{{0,2}}"
-_CODE_LINE = rf"\n\n?[ \t]{{0,16}}[^{_BLANKS}`]( {{0,2}}[^{_BLANKS}`])*"
-_CODE_BLOCK = rf"```[a-z0-9+#]{{0,12}}({_CODE_LINE})+\n```"
-_BULLET = r"(  )?([-*]|[1-9][0-9]?\.) "
+_PATTERNS = {
+    "STOP": _END,
+    "COMMA": "[,;:，、]",
+    "BULLET": r"(  )?([-*]|[1-9][0-9]?\.) ",
+    "FENCE": "```[a-z0-9+#]{0,12}",
+    # Apart from its line: xgrammar walks the vocabulary for each state that text can follow.
+    "INDENT": r"[ \t]{0,15}",
+    "CODELINE": rf"[ \t]?[^{_BLANKS}`]( {{0,2}}[^{_BLANKS}`])*",
+}
 
 
 def build(sources: Mapping[int, Source], options: CitationOptions, backend: str) -> str:
     """The grammar, in the dialect that `backend` is fast in."""
-    rules = _structure(list(sources), required=options.cites_every_sentence)
-    first, more = _prose(sources)
-    patterns = {"FIRST": first, "MORE": more, "STOP": _END, "BULLET": _BULLET, "CODE": _CODE_BLOCK}
+    required = options.cites_every_sentence
+    rules = _structure(required)
+    patterns = _PATTERNS | {
+        "MARKERS": rf"( ?\[({'|'.join(map(str, sources))})\]){{1,3}}",
+        "TEXT": _prose(sources, one_sentence=required),
+    }
     if backend == "guidance":
         if options.max_sentence_tokens is not None:
             raise UnsupportedError(
@@ -47,30 +56,33 @@ def build(sources: Mapping[int, Source], options: CitationOptions, backend: str)
         # In Lark, capitals make it all one terminal, which llguidance's greedy lexer cannot miscut.
         rules |= {name: "/" + text.replace("/", r"\/") + "/" for name, text in patterns.items()}
         return "\n".join(["start: ANSWER", *(f"{name}: {body}" for name, body in rules.items())])
-    budget = f"[max_tokens={options.max_sentence_tokens or _SENTENCE_TOKENS}]"
-    for name, pattern in patterns.items():
-        rules[name + budget * (name in ("FIRST", "MORE"))] = f"Regex({_literal(pattern)})"
+    rules |= {name: f"Regex({_literal(pattern)})" for name, pattern in patterns.items()}
+    # Told what follows, xgrammar rules out at compile time the tokens that run past the text's end.
+    rules["CITING"] = "STOP? MARKERS"
+    bound = options.max_sentence_tokens or (_SENTENCE_TOKENS if required else None)
+    rules[f"TEXT[max_tokens={bound}]" if bound else "TEXT"] = rules.pop("TEXT") + " (= CITING)"
     return "\n".join(["root ::= ANSWER", *(f"{name} ::= {body}" for name, body in rules.items())])
 
 
-def _structure(numbers: list[int], required: bool) -> dict[str, str]:
+def _structure(required: bool) -> dict[str, str]:
+    """TEXT occurs as seldom as it can, because xgrammar tracks each copy for every token."""
+    claims = "CLAIM (GAP? CLAIM)*"
+    if not required:
+        claims = "(CLAIM GAP? | UNCITED BREAK CODE BREAK)* (CLAIM | UNCITED)"
     return {
-        "ANSWER": f'{_literal(NO_ANSWER)} | BULLET? (CLOSED " "? | LINE BREAK BULLET?)* LINE',
-        "BREAK": r'"\n" "\n"?',
-        "LINE": '(CLOSED | OPEN ":"?) (BREAK CODE)?',
-        "CLAIMS": "FIRST MARKERS (MORE MARKERS)?",
+        "ANSWER": f"{_literal(NO_ANSWER)} | BULLET? {claims} (BREAK CODE)?",
         # The stop may come before the markers, so that a model which ends its sentence as usual
         # is made to cite it, not to garble it.
-        "CLOSED": f"CLAIMS STOP | (FIRST | CLAIMS MORE) STOP MARKERS{'' if required else '?'}",
-        "OPEN": "CLAIMS" if required else "CLAIMS | FIRST",
-        "MARKERS": "MARKER (MARKER MARKER?)?",
-        "MARKER": '" "? "[" NUMBER "]"',
-        "NUMBER": " | ".join(_literal(str(number)) for number in numbers),
+        "CLAIM": 'TEXT (STOP MARKERS | MARKERS (STOP | ":")?)',
+        "UNCITED": 'TEXT (STOP | ":")?',
+        "GAP": "COMMA | BREAK (CODE BREAK)? BULLET?",
+        "BREAK": r'"\n" "\n"?',
+        "CODE": r'FENCE (BREAK INDENT CODELINE)+ "\n```"',
     }
 
 
-def _prose(sources: Mapping[int, Source]) -> tuple[str, str]:
-    """The text before a sentence's first marker, and the text after a marker within it."""
+def _prose(sources: Mapping[int, Source], one_sentence: bool) -> str:
+    """The text before a marker: one sentence at most, or any number of sentences and lines."""
     ordinals = {
         m for s in sources.values() for m in regex.findall(sentences.GERMAN_ORDINAL, s.text)
     }
@@ -88,11 +100,12 @@ def _prose(sources: Mapping[int, Source]) -> tuple[str, str]:
             rf"( |\(| \()({abbreviation})",
             # ".NET", a URL's query, "a < b", and "Yahoo! is" or "Stop!" he said.
             rf" \.[A-Za-z]|[a-z/]\?[a-z]+=| < {_LETTER}|[!?][\"”]?( [a-z]|,)",
+            *([] if one_sentence else [rf"({_END} ?|({_END})?\n\n?(  )?)({_FIRST}|{_CODE})"]),
         ]
     )
     # It can end after any character, because xgrammar's token budget holds only where it can.
-    words = rf"({_FIRST}|{_CODE}|{_DOTTED}|{abbreviation})({unit})*"
-    return words, rf"([,;:，、] ?| ){words}"
+    # The space before it is its own, so that a token such as " The" does not straddle two rules.
+    return rf" ?({_FIRST}|{_CODE}|{_DOTTED}|{abbreviation})({unit})*"
 
 
 def _literal(text: str) -> str:

@@ -19,7 +19,7 @@ class CitationOptions(BaseModel):
     marker_style: MarkerStyle = "bracket"
     """`[1]`, `(1)`, `{1}` or `^1`."""
     max_sentence_tokens: int | None = Field(default=None, ge=4, le=4096)
-    """After this many tokens without one, a marker is forced. None means 100 with xgrammar."""
+    """After this many tokens without one, a marker is forced. None means 100 under `required`."""
     check_support: bool = True
     """Read whether each claim is supported, and correct markers that name the wrong source."""
     min_support: float = Field(default=0.5, ge=0, le=1)
