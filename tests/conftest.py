@@ -4,12 +4,13 @@ import pytest
 from hypothesis import settings
 
 import pickcite
-from tests.models import EMBEDDER, SMALL, TINY
+from tests import servers
+from tests.models import EMBEDDER, SMALL, TINY, VISION, VISION_OPTIONS
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 
-_MODEL_FIXTURES = {"engine", "small_engine", "minilm", "tiny_tokenizer"}
+_MODEL_FIXTURES = {"engine", "small_engine", "vision_engine", "server", "minilm", "tiny_tokenizer"}
 
 
 def pytest_collection_modifyitems(items):
@@ -35,6 +36,26 @@ def small_engine():
         SMALL, dtype="float32", max_model_len=4096, kv_cache_memory_bytes=2**29
     ) as loaded:
         yield loaded
+
+
+@pytest.fixture(scope="session")
+def vision_engine():
+    options = {"max_model_len": 2048, "kv_cache_memory_bytes": 2**28, **VISION_OPTIONS}
+    with pickcite.load(VISION, dtype="float32", **options) as loaded:
+        yield loaded
+
+
+@pytest.fixture(scope="session")
+def server():
+    """A `vllm serve` with no flag that changes its routes or its replies."""
+    with servers.serve(TINY, "--served-model-name=tiny") as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def served(server):
+    with pickcite.connect(server.url) as connected:
+        yield connected
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,8 @@ import time
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMALL = "ibm-granite/granite-4.0-350m"
 THINKING = "HuggingFaceTB/SmolLM3-3B"
+VISION = "HuggingFaceTB/SmolVLM-256M-Instruct"
+VISION_OPTIONS = {"mm_processor_kwargs": {"size": {"longest_edge": 512}}}  # One tile an image.
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 
 

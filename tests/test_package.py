@@ -7,13 +7,13 @@ import pytest
 
 PUBLIC = {
     "pickcite": "ContextOverflowError Engine EngineClosedError EngineError InputError "
-    "PickciteError Sampling TokenizedPrompt UnsupportedError load",
+    "PickciteError Sampling TokenProducer TokenizedPrompt UnsupportedError connect load",
     "pickcite.chat": "Reply acheck_answer agenerate_cited check_answer generate_cited",
     "pickcite.citations": "Citation CitationOptions CitedText Source",
     "pickcite.decisions": "Answer Layout Option Question ReadStrategy Reader",
     "langchain_pickcite": "ChatPickcite CitedAnswer Classifier DecisionCompressor DecisionResponse "
-    "DecisionToolRetriever MultiLabelClassifier NoRouteError PickciteDecisions Route Router "
-    "ToolRouterMiddleware read_citations",
+    "DecisionToolRetriever LengthRouter MultiLabelClassifier NoRouteError PickciteDecisions "
+    "Route Router TokenProducer ToolRouterMiddleware read_citations",
     "llama_index_pickcite": "CitedQueryEngine CitedResponse CitedSynthesizer DecisionRerank "
     "DecisionSelector DecisionToolRetriever Pickcite",
 }

@@ -13,7 +13,8 @@ from langchain_pickcite.classifiers import Classifier, MultiLabelClassifier
 from langchain_pickcite.compressors import DecisionCompressor
 from langchain_pickcite.decisions import DecisionResponse, PickciteDecisions
 from langchain_pickcite.middleware import DecisionToolRetriever, ToolRouterMiddleware
-from langchain_pickcite.routers import NoRouteError, Route, Router
+from langchain_pickcite.routers import LengthRouter, NoRouteError, Route, Router
+from langchain_pickcite.tokens import TokenProducer
 
 __all__ = [
     "ChatPickcite",
@@ -22,11 +23,13 @@ __all__ = [
     "DecisionCompressor",
     "DecisionResponse",
     "DecisionToolRetriever",
+    "LengthRouter",
     "MultiLabelClassifier",
     "NoRouteError",
     "PickciteDecisions",
     "Route",
     "Router",
+    "TokenProducer",
     "ToolRouterMiddleware",
     "read_citations",
 ]

@@ -22,6 +22,7 @@ from langchain_pickcite.chunks import ChunkWriter
 from langchain_pickcite.documents import to_sources
 from langchain_pickcite.errors import langchain_errors
 from langchain_pickcite.messages import to_turn
+from langchain_pickcite.tokens import TokenProducer
 from pickcite import InputError, concurrency
 from pickcite.chat.conversation import with_searches
 from pickcite.chat.responder import ChatRequest, respond
@@ -58,8 +59,17 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
         return self.model_dump(include={"model", *ChatSettings.model_fields})
 
     def get_token_ids(self, text: str) -> list[int]:
-        vocabulary = self._source.get().renderer.vocabulary
-        return vocabulary.encode(vocabulary.hide(text))
+        return self._producer.encode(text)
+
+    def get_num_tokens_from_messages(
+        self, messages: list[BaseMessage], tools: Sequence[Any] | None = None
+    ) -> int:
+        """The tokens of the rendered prompt. This loads no weights."""
+        return self._producer.get_num_tokens_from_messages(messages, tools, self.template_arguments)
+
+    @property
+    def _producer(self) -> TokenProducer:
+        return TokenProducer(self.model, engine=self.engine, engine_kwargs=self.engine_kwargs)
 
     def bind_tools(
         self,

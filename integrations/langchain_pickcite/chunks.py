@@ -3,7 +3,7 @@
 from typing import Any
 
 from langchain_core.messages import AIMessageChunk
-from langchain_core.messages.ai import UsageMetadata
+from langchain_core.messages.ai import InputTokenDetails, UsageMetadata
 from langchain_core.messages.tool import tool_call_chunk
 
 from pickcite.chat.events import End, Event, Thought, ToolCall
@@ -43,14 +43,16 @@ class ChunkWriter:
 
 
 def usage_metadata(usage: Usage) -> UsageMetadata:
+    details: InputTokenDetails = {}
+    if usage.cached_tokens is not None:
+        details["cache_read"] = usage.cached_tokens
+    if usage.cache_write_tokens is not None:
+        details["cache_creation"] = usage.cache_write_tokens
     return {
         "input_tokens": usage.input_tokens,
         "output_tokens": usage.output_tokens,
         "total_tokens": usage.input_tokens + usage.output_tokens,
-        "input_token_details": {
-            "cache_read": usage.cached_tokens,
-            "cache_creation": usage.cache_write_tokens,
-        },
+        "input_token_details": details,
     }
 
 

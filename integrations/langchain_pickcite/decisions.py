@@ -28,8 +28,9 @@ class Diagnostics(BaseModel):
     """The top probability times the label mass. Given here for yes/no questions too."""
     input_tokens: int
     output_tokens: int
-    cached_tokens: int
-    cache_write_tokens: int
+    cached_tokens: int | None
+    """None, like `cache_write_tokens`, where a server does not report it."""
+    cache_write_tokens: int | None
 
 
 class DecisionResponse(lc.ClassifierResponse):

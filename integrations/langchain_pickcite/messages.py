@@ -18,9 +18,11 @@ from pydantic import BaseModel
 
 from langchain_pickcite.documents import block_source, to_sources
 from pickcite import InputError, UnsupportedError
-from pickcite.chat.conversation import Call, Turn
+from pickcite.chat.conversation import Call, Conversation, Turn
 from pickcite.citations import Source
+from pickcite.prompts import Message
 from pickcite.prompts.limits import check_input
+from pickcite.prompts.messages import image_url
 
 _MEDIA = {"image", "image_url", "audio", "input_audio", "video", "file", "document"}
 # Tool calls are read from `tool_calls`, and chat templates leave earlier thoughts out.
@@ -50,9 +52,9 @@ def _plain(value: object) -> Any:
 
 
 def _state_message(message: BaseMessage) -> dict[str, Any]:
-    turn = to_turn(message)
-    texts = [*(source.text for source in turn.sources or ()), turn.text]
-    plain: dict[str, Any] = {"role": turn.role, "content": "\n".join(filter(None, texts))}
+    turn, images = _turn_and_images(message)
+    text = "\n".join(filter(None, [*(source.text for source in turn.sources or ()), turn.text]))
+    plain: dict[str, Any] = {"role": turn.role, "content": [*images, text] if images else text}
     if message.name:
         plain["name"] = message.name
     if turn.calls:
@@ -60,6 +62,31 @@ def _state_message(message: BaseMessage) -> dict[str, Any]:
             {"function": {"name": call.name, "arguments": call.arguments}} for call in turn.calls
         ]
     return plain
+
+
+def to_chat(messages: Sequence[BaseMessage]) -> list[Message]:
+    """The messages in the OpenAI format, as the chat model would render them, and with images."""
+    turns, images = zip(*map(_turn_and_images, messages), strict=True) if messages else ((), ())
+    chat = Conversation(turns, None, cite_results=False).messages
+    return [
+        {**plain, "content": _interleaved(message, plain["content"])} if shown else plain
+        for message, plain, shown in zip(messages, chat, images, strict=True)
+    ]
+
+
+def _interleaved(message: BaseMessage, text: str) -> list[Any]:
+    """Images keep their places among plain text. With sources in the message, they come first."""
+    blocks = list(message.content)
+    if all(isinstance(b, str) or b.get("type") == "text" or image_url(b) for b in blocks):
+        return blocks
+    return [*filter(image_url, blocks), text]
+
+
+def _turn_and_images(message: BaseMessage) -> tuple[Turn, list[Any]]:
+    blocks = [] if isinstance(message.content, str) else message.content
+    if images := [block for block in blocks if image_url(block)]:
+        message = message.model_copy(update={"content": [b for b in blocks if not image_url(b)]})
+    return to_turn(message), images
 
 
 def to_turn(message: BaseMessage) -> Turn:
@@ -105,7 +132,9 @@ def _content(message: BaseMessage) -> tuple[str, list[Source] | None]:
         elif source := block_source(block):
             sources.append(source)
         elif kind in _MEDIA:
-            raise UnsupportedError(f"Only text can be sent to the model; got a {kind!r} block.")
+            raise UnsupportedError(
+                f"A chat takes only text, and a decision images too; got {kind!r}."
+            )
         elif kind not in _NOT_CONTENT:
             texts.append(json.dumps(block, ensure_ascii=False, default=str))
     # A reply's blocks are the pieces of one text. Other lists are joined as vLLM joins them.

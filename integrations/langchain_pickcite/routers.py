@@ -1,4 +1,4 @@
-"""Runs the chain that a decision picks."""
+"""Runs the chain that a decision, or the length of the prompt, picks."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,7 +11,8 @@ from pydantic import BaseModel
 from langchain_pickcite.batching import ConcurrentBatch
 from langchain_pickcite.classifiers import Classifier
 from langchain_pickcite.messages import to_state
-from pickcite import InputError, PickciteError
+from langchain_pickcite.tokens import TokenProducer
+from pickcite import ContextOverflowError, InputError, PickciteError
 from pickcite.decisions.results import Classification
 
 
@@ -85,6 +86,46 @@ class Router(ConcurrentBatch, RunnableLambda[Any, Any]):
         if self._default is None:
             reason = result.reason if result else "the history has no user message"
             raise NoRouteError(f"No route was chosen ({reason}), and the router has no default.")
+        return self._default
+
+
+class LengthRouter(ConcurrentBatch, RunnableLambda[Any, Any]):
+    """Passes its input to the route with the lowest limit that holds the prompt's tokens.
+
+    `routes` are targets by limit, and a longer prompt goes to `default`. To pass on the tokenized
+    prompt, put the producer before the router as well.
+    """
+
+    def __init__(
+        self, producer: TokenProducer, routes: Mapping[int, Any], *, default: Any = None
+    ) -> None:
+        if not isinstance(producer, TokenProducer):
+            raise InputError("LengthRouter needs a langchain_pickcite.TokenProducer.")
+        if not routes or not all(isinstance(limit, int) and limit > 0 for limit in routes):
+            raise InputError("routes must map positive numbers of tokens to their targets.")
+        self._producer, self._default = producer, _target(default)
+        self._targets = {limit: _target(routes[limit]) for limit in sorted(routes)}
+        super().__init__(self._select, self._aselect, name="LengthRouter")
+
+    def _select(self, input: Any, config: RunnableConfig) -> Any:
+        try:
+            return self._route(len(self._producer.invoke(input, config).token_ids))
+        except ContextOverflowError as error:
+            return self._beyond(str(error))
+
+    async def _aselect(self, input: Any, config: RunnableConfig) -> Any:
+        try:
+            return self._route(len((await self._producer.ainvoke(input, config)).token_ids))
+        except ContextOverflowError as error:
+            return self._beyond(str(error))
+
+    def _route(self, tokens: int) -> Any:
+        limit = next((limit for limit in self._targets if tokens <= limit), None)
+        return self._targets[limit] if limit else self._beyond(f"It has {tokens} tokens.")
+
+    def _beyond(self, reason: str) -> Any:
+        if self._default is None:
+            raise NoRouteError(f"The prompt is too long for every route. {reason}")
         return self._default
 
 

@@ -16,7 +16,7 @@ from llama_index_pickcite.llms import Pickcite
 from llama_index_pickcite.messages import to_turn
 from llama_index_pickcite.nodes import to_source
 from llama_index_pickcite.responses import AnyCitedResponse, CitedResponse
-from pickcite import InputError
+from pickcite import InputError, TokenProducer
 from pickcite.chat.overflow import count_fitting
 from pickcite.citations import markers
 
@@ -125,7 +125,9 @@ class CitedSynthesizer(BaseSynthesizer):
         sources = [to_source(node.node) for node in nodes]
         if self._on_overflow == "drop":
             turns = [to_turn(message) for message in messages]
-            count = count_fitting(llm._source.get(), turns, sources, llm.overridden(**settings))
+            engine, options = llm._source.get(), llm.overridden(**settings)
+            producer = TokenProducer(engine=engine)
+            count = count_fitting(producer, engine.context_length, turns, sources, options)
             if count < len(nodes):
                 _log.warning("Only the first %d of %d nodes fit the context.", count, len(nodes))
         fields = {

@@ -1,6 +1,6 @@
 """Typed decisions and cited answers from an open-weights model."""
 
-from pickcite.engines import Engine, Sampling, load
+from pickcite.engines import Engine, Sampling, connect, load
 from pickcite.errors import (
     ContextOverflowError,
     EngineClosedError,
@@ -10,6 +10,7 @@ from pickcite.errors import (
     UnsupportedError,
 )
 from pickcite.prompts import TokenizedPrompt
+from pickcite.tokens import TokenProducer
 
 __all__ = [
     "ContextOverflowError",
@@ -19,7 +20,9 @@ __all__ = [
     "InputError",
     "PickciteError",
     "Sampling",
+    "TokenProducer",
     "TokenizedPrompt",
     "UnsupportedError",
+    "connect",
     "load",
 ]

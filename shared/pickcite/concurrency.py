@@ -4,6 +4,7 @@ import asyncio
 import os
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Coroutine, Generator, Iterable
+from concurrent.futures import Future
 from functools import cache
 from typing import Any, TypeVar
 
@@ -27,12 +28,17 @@ def _loop() -> asyncio.AbstractEventLoop:
         return _loop_of(os.getpid())
 
 
+def start(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+    """Begin `coroutine` on the background loop."""
+    return asyncio.run_coroutine_threadsafe(coroutine, _loop())
+
+
 def run(coroutine: Coroutine[Any, Any, T]) -> T:
     """Block until `coroutine` is done. Ctrl-C cancels it. Works inside a running event loop."""
     if threading.current_thread().name == _THREAD_NAME:
         coroutine.close()
         raise UnsupportedError("A sync pickcite call inside another would hang: await it instead.")
-    future = asyncio.run_coroutine_threadsafe(coroutine, _loop())
+    future = start(coroutine)
     try:
         return future.result()
     finally:

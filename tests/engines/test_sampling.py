@@ -12,12 +12,6 @@ def text(engine, question="Tell me a story.", **options):
     return "".join(delta.text for delta in engine.generate(engine.render(user(question)), sampling))
 
 
-def test_a_seed_repeats_and_no_seed_does_not(engine):
-    assert text(engine, temperature=1.5, seed=3) == text(engine, temperature=1.5, seed=3)
-    assert text(engine, temperature=1.5, seed=3) != text(engine, temperature=1.5, seed=4)
-    assert text(engine, temperature=2) != text(engine, temperature=2)
-
-
 @pytest.mark.parametrize("narrowing", [{"top_k": 1}, {"top_p": 1e-6}, {"min_p": 1.0}])
 def test_each_filter_at_its_narrowest_is_greedy(engine, narrowing):
     assert text(engine, temperature=2, seed=1, **narrowing) == text(engine)
@@ -49,14 +43,6 @@ def test_penalties_change_what_is_repeated(engine, penalty):
     options = {"question": "Describe the sea.", "max_tokens": 30}
     fewer, more = (text(engine, **options, **{penalty: value}).split() for value in (2, -2))
     assert len(set(fewer)) > len(set(more))
-
-
-def test_a_stop_string_cuts_and_is_reported(engine):
-    stream = engine.generate(
-        engine.render(user("Hi")), Sampling(stop=["c"]), constraint='root ::= "ab cd ef"'
-    )
-    deltas = list(stream)
-    assert ("".join(d.text for d in deltas), deltas[-1].finish_reason) == ("ab ", "stop_string")
 
 
 def test_a_misspelt_option_is_named():

@@ -46,9 +46,11 @@ def test_a_huge_prompt_is_refused_before_it_is_tokenized():
         (user(3), InputError, "content"),
         (user("\ud800"), InputError, "surrogate"),
         (user("x" * 9_000_000), InputError, "limit"),
-        (user([{"type": "image_url", "image_url": {}}]), UnsupportedError, "image_url"),
+        (user([{"type": "image_url", "image_url": {}}]), InputError, "needs its data"),
+        (user([{"type": "image_url", "image_url": "data:,"}]), UnsupportedError, "vision model"),
+        (user([{"type": "input_audio"}]), UnsupportedError, "input_audio"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_bad_messages_name_the_cause(messages, error, cause):
     with pytest.raises(error, match=cause):

@@ -5,9 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pickcite.citations import CitationOptions
+from pickcite.citations.answering import instructions
 from pickcite.citations.sources import Numbering, Source, show
 from pickcite.errors import InputError
 from pickcite.prompts import Message
+from pickcite.prompts.messages import with_request
 
 
 @dataclass(frozen=True)
@@ -105,9 +108,5 @@ def _call(call: Call) -> dict[str, Any]:
     return {"id": call.id, "type": "function", "function": function}
 
 
-def with_request(messages: Sequence[Message], request: str) -> list[Message]:
-    """Add a request at the very end, which leaves all before it as a cached prefix."""
-    *earlier, last = messages
-    if last["role"] not in ("user", "tool"):
-        return [*messages, {"role": "user", "content": request}]
-    return [*earlier, {**last, "content": f"{last['content']}\n\n{request}"}]
+def cited_messages(messages: Sequence[Message], options: CitationOptions) -> list[Message]:
+    return with_request(messages, instructions(options))

@@ -3,28 +3,34 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from pickcite.chat.conversation import Conversation, Turn, with_request
+from pickcite.chat.conversation import Conversation, Turn, cited_messages
 from pickcite.chat.settings import ChatSettings
 from pickcite.citations import Source
-from pickcite.citations.answering import instructions
 from pickcite.citations.sources import MAX_SOURCES
-from pickcite.engines import Engine
-from pickcite.errors import ContextOverflowError
+from pickcite.errors import ContextOverflowError, UnsupportedError
+from pickcite.tokens import TokenProducer
 
 
 def count_fitting(
-    engine: Engine, turns: Sequence[Turn], sources: Sequence[Source], settings: ChatSettings
+    producer: TokenProducer,
+    context_length: int,
+    turns: Sequence[Turn],
+    sources: Sequence[Source],
+    settings: ChatSettings,
 ) -> int:
     """How many of the first sources leave room for an answer. At least one, if there is one."""
-    room = engine.context_length - min(settings.max_tokens, engine.context_length // 4)
+    room = context_length - min(settings.max_tokens, context_length // 4)
 
     def overflows(count: int) -> bool:
         messages = Conversation(turns, sources[:count], cite_results=False).messages
-        asked = with_request(messages, instructions(settings))
         try:
-            prompt = engine.render(asked, chat_template_kwargs=settings.template_arguments)
+            prompt = producer.produce(
+                cited_messages(messages, settings), chat_template_kwargs=settings.template_arguments
+            )
         except ContextOverflowError:
             return True
+        if not prompt.exact:
+            raise UnsupportedError("Fitting sources needs real ids, not an estimate.")
         return len(prompt.token_ids) > room
 
     most = min(len(sources), MAX_SOURCES)

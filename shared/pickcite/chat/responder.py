@@ -9,17 +9,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pickcite.chat import tool_calls
-from pickcite.chat.conversation import Conversation, Turn, with_request
+from pickcite.chat.conversation import Conversation, Turn, cited_messages
 from pickcite.chat.events import End, Event, ToolCall
 from pickcite.chat.generation import Generation
 from pickcite.chat.settings import ChatSettings
 from pickcite.chat.tool_calls import Tool
 from pickcite.chat.tool_history import for_template
 from pickcite.citations import CitedText, Source
-from pickcite.citations.answering import instructions
 from pickcite.citations.support import Judge
 from pickcite.engines.loading import EngineSource
 from pickcite.prompts import Message
+from pickcite.prompts.messages import with_request
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ async def _cited(
 ) -> AsyncGenerator[Event, None]:
     settings, sources = generation.settings, conversation.sources
     numbers = conversation.numbering.numbers
-    prompt = await generation.render(with_request(messages, instructions(settings)))
+    prompt = await generation.render(cited_messages(messages, settings))
     judge = Judge(generation.reader, sources, messages)
     question, enough = conversation.question.strip(), settings.abstain_below
     if not sources or (enough and not await judge.answerable(question, enough)):

@@ -23,6 +23,9 @@ _PLAIN_QUESTIONS = ("On which day is entry free?", "Where does the river rise?")
 
 _SUPPORT = YesOrNo("Does the evidence support the claim?")
 _ANSWERABLE = YesOrNo("Do the sources contain the answer to this question?")
+# A task such as "Summarise this" has no answer that a source could contain.
+_DOABLE = YesOrNo("Do the sources hold information for this request?")
+_QUESTION_MARKS = set("?？؟")
 
 
 @dataclass
@@ -39,10 +42,11 @@ class Judge:
         asked = (
             "" if self.context[-1]["content"].endswith(question) else f"Question: {question}\n\n"
         )
-        found = await self._read(_ANSWERABLE, asked, self.context)
+        check = _ANSWERABLE if _QUESTION_MARKS & set(question) else _DOABLE
+        found = await self._read(check, asked, self.context)
         if found >= enough:
             return True
-        remembered = replace(_ANSWERABLE, constant=True)
+        remembered = replace(check, constant=True)
         plain = await concurrency.gather(
             self._read(remembered, f"{_PLAIN_SOURCES}Question: {easy}\n\n", ())
             for easy in _PLAIN_QUESTIONS

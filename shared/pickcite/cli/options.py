@@ -2,23 +2,28 @@
 
 import argparse
 import json
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pickcite.cli.files import read_text
-from pickcite.engines.loading import EngineSource
+from pickcite.engines.loading import EngineSource, connect
 from pickcite.errors import InputError, missing_extra
 
 if TYPE_CHECKING:
     from pickcite.decisions.fitting.head import Embed
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
+KEY_VARIABLE = "PICKCITE_API_KEY"
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help=f"a hub name or a folder (default: {DEFAULT_MODEL})")
     parser.add_argument(
-        "--engine-kwargs", default="{}", metavar="JSON", help="arguments for pickcite.load"
+        "--server", metavar="URL", help=f"a vLLM server to use, with any key in ${KEY_VARIABLE}"
+    )
+    parser.add_argument(
+        "--engine-kwargs", default="{}", metavar="JSON", help="for pickcite.load or connect"
     )
 
 
@@ -36,6 +41,9 @@ def source(arguments: argparse.Namespace, default: str = DEFAULT_MODEL) -> Engin
     options = _json(arguments.engine_kwargs, "--engine-kwargs")
     if not isinstance(options, dict):
         raise InputError("--engine-kwargs must be a JSON object.")
+    if arguments.server:
+        named = {"model": arguments.model, "api_key": os.environ.get(KEY_VARIABLE)}
+        return EngineSource(connect(arguments.server, **named | options))
     return EngineSource(model=arguments.model or default, engine_kwargs=options)
 
 

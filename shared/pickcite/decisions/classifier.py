@@ -52,9 +52,13 @@ class Classifier:
 
     async def classify(self, states: Sequence[object]) -> list[Classification | PickciteError]:
         """Classify as one engine batch. An input that fails has its error in its place."""
+        reader = Reader(await self.source.aget(), self.strategy or "names")
+        if self.fitted is None:
+            question = self.question(with_no_match=self.none_of_these)
+            return await concurrency.each(self._read(reader, question, one) for one in states)
         texts = [text_or_error(state) for state in states]
         good = [text for text in texts if isinstance(text, str)]
-        results = iter(await self._classify(good) if good else ())
+        results = iter(await self._score_all(self.fitted, reader, good) if good else ())
         return [next(results) if isinstance(text, str) else text for text in texts]
 
     async def fit(
@@ -119,26 +123,23 @@ class Classifier:
             raise InputError(f"An example's label, {label!r}, is not one of: {known:.300}.")
         return name_of(label)
 
-    async def _classify(self, texts: list[str]) -> list[Classification | PickciteError]:
-        reader = Reader(await self.source.aget(), self.strategy or "names")
-        if self.fitted is None:
-            question = self.question(with_no_match=self.none_of_these)
-            jobs = [self._read(reader, question, text) for text in texts]
-        else:
-            from pickcite.decisions.fitting.head import vectorize
-
-            vectors = await asyncio.to_thread(vectorize, texts, self.embed)
-            pairs = zip(texts, vectors, strict=True)
-            jobs = [self._score(self.fitted, reader, text, vector) for text, vector in pairs]
-        return await concurrency.each(jobs)
-
-    async def _read(self, reader: Reader, question: Question, text: str) -> Classification:
-        [answer] = await reader.ask(text, [question], state_first=False)
+    async def _read(self, reader: Reader, question: Question, state: object) -> Classification:
+        if isinstance(state, PickciteError):
+            raise state
+        [answer] = await reader.ask(state, [question], state_first=False)
         mass, floor = 0.0, 0.0
         for floor in sorted(answer.probabilities.values(), reverse=True):
             if (mass := mass + floor) >= _CANDIDATE_MASS:
                 break
         return self._result(answer.probabilities, answer.label_mass, self.threshold, floor)
+
+    async def _score_all(
+        self, fitted: "Fitted", reader: Reader, texts: list[str]
+    ) -> list[Classification | PickciteError]:
+        from pickcite.decisions.fitting.head import vectorize
+
+        pairs = zip(texts, await asyncio.to_thread(vectorize, texts, self.embed), strict=True)
+        return await concurrency.each(self._score(fitted, reader, *pair) for pair in pairs)
 
     async def _score(
         self, fitted: "Fitted", reader: Reader, text: str, vector: Any

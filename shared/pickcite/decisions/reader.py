@@ -13,11 +13,12 @@ from pickcite.decisions import trie
 from pickcite.decisions.memo import Memo
 from pickcite.decisions.probe import ReplyStart, no_thinking
 from pickcite.decisions.questions import MAX_QUESTIONS, Answer, Question
-from pickcite.decisions.state import state_text
+from pickcite.decisions.state import text_and_images
 from pickcite.decisions.strategies import Layout, ReadStrategy, resolve
 from pickcite.engines import Engine, Read, Reading, Scheduling, Usage
 from pickcite.errors import InputError
 from pickcite.prompts import Message
+from pickcite.prompts.messages import image_part
 
 # A lone question comes first, unless the state is longer than both this and the question.
 _LONG_STATE = 400
@@ -38,10 +39,11 @@ class _Plan:
         names, logprobs = self.layout.labels, [reading.logprobs for reading in readings]
         probabilities, mass = trie.label_probabilities(len(names), self.branches, logprobs)
         # The prompt counts once. Later branches add only the tokens that they had to compute.
-        usage = readings[0].usage
-        for reading in readings[1:]:
-            computed = reading.usage.input_tokens - reading.usage.cached_tokens
-            usage += replace(reading.usage, input_tokens=computed, cached_tokens=0)
+        usage, *later = (reading.usage for reading in readings)
+        prompt = usage.input_tokens
+        for more in later:
+            cached = prompt if more.cached_tokens is None else more.cached_tokens
+            usage += replace(more, input_tokens=more.input_tokens - cached, cached_tokens=0)
         on_label = readings[0].top_token in self.reads[0].labels
         return Answer(dict(zip(names, probabilities, strict=True)), mass, on_label, usage)
 
@@ -63,13 +65,12 @@ class Reader:
             raise InputError(
                 f"A request takes 1 to {MAX_QUESTIONS} questions; got {len(questions):,}."
             )
-        groups = await asyncio.to_thread(self._plan_all, state, questions, state_first)
-        plans = [plan for group in groups for plan in group]
-        constant = await concurrency.gather(self._recall(p) for p in plans if p.layout.constant)
-        varying = await self._read([plan for plan in plans if not plan.layout.constant])
-        answers = {True: iter(constant), False: iter(varying)}
+        groups, plans = await asyncio.to_thread(self._plan_all, state, questions, state_first)
+        constants = [layout for group in groups for layout in group if layout.constant]
+        recalled = await concurrency.gather(map(self._recall, constants))
+        answers = {True: iter(recalled), False: iter(await self._read(plans))}
         return [
-            _pooled(question, [(p.layout.weight, next(answers[p.layout.constant])) for p in group])
+            _pooled(question, [(layout.weight, next(answers[layout.constant])) for layout in group])
             for question, group in zip(questions, groups, strict=True)
         ]
 
@@ -78,32 +79,34 @@ class Reader:
         readings = iter(await self.engine.aread(reads, self.scheduling))
         return [plan.answer([next(readings) for _ in plan.reads]) for plan in plans]
 
-    async def _recall(self, plan: _Plan) -> Answer:
+    async def _recall(self, layout: Layout) -> Answer:
         async def read() -> Answer:
-            [answer] = await self._read([plan])
+            [answer] = await self._read([await asyncio.to_thread(self._plan, layout)])
             return replace(answer, usage=Usage())
 
-        asked = (plan.reads[0].prompt.token_ids, plan.layout, self.scheduling.lora)
+        asked = (self.history, self.chat_template_kwargs, layout, self.scheduling.lora)
         key = hashlib.sha256(repr(asked).encode()).digest()
         return await _constants.setdefault(self.engine, Memo()).get(key, read)
 
     def _plan_all(
         self, state: object, questions: Sequence[Question], state_first: bool | None
-    ) -> list[list[_Plan]]:
-        text, strategy = state_text(state), resolve(self.strategy)
+    ) -> tuple[list[list[Layout]], list[_Plan]]:
+        """Each question's layouts, and a plan for each of those that is not a constant."""
+        (text, images), strategy = text_and_images(state), resolve(self.strategy)
         if state_first is None:
             state_first = len(questions) > 1 or len(text) > max(_LONG_STATE, _size(questions[0]))
+        groups = [strategy.layouts(text, question, state_first) for question in questions]
+        varying = [layout for group in groups for layout in group if not layout.constant]
+        return groups, [self._plan(layout, images) for layout in varying]
+
+    def _plan(self, layout: Layout, images: Sequence[str] = ()) -> _Plan:
         if self.engine not in _reply_starts:
             _reply_starts[self.engine] = ReplyStart(self.engine.renderer)
         start = _reply_starts[self.engine]
-        return [
-            [self._plan(layout, start) for layout in strategy.layouts(text, question, state_first)]
-            for question in questions
-        ]
-
-    def _plan(self, layout: Layout, start: ReplyStart) -> _Plan:
+        # Images come first, so that every question about them finds them cached.
+        content = [*map(image_part, images), layout.content] if images else layout.content
         prompt = self.engine.render(
-            [*self.history, {"role": "user", "content": layout.content}],
+            [*self.history, {"role": "user", "content": content}],
             chat_template_kwargs=no_thinking(self.chat_template_kwargs),
         )
         start.check(prompt)

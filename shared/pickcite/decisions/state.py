@@ -6,11 +6,35 @@ from typing import Any
 
 from pickcite.errors import InputError, PickciteError, UnsupportedError
 from pickcite.prompts.limits import check_input
+from pickcite.prompts.messages import ROLES, image_url
 
 
 def state_text(state: object) -> str:
-    """Text stays as it is, OpenAI-format messages become a transcript, and the rest is JSON."""
+    """For what learns from states or compares them, which an image cannot be a part of."""
+    text, images = text_and_images(state)
+    if images:
+        raise UnsupportedError("Fitted classifiers and embeddings take only text; got an image.")
+    return text
+
+
+def text_and_images(state: object) -> tuple[str, list[str]]:
+    """The state with "[image 1]" in each image's place, and the images' URLs."""
     check_input(state, "The state")
+    images: list[str] = []
+
+    def without_images(value: object) -> object:
+        if url := image_url(value):
+            images.append(url)
+            return f"[image {len(images)}]"
+        if isinstance(value, Mapping):
+            return {key: without_images(item) for key, item in value.items()}
+        return list(map(without_images, value)) if isinstance(value, list | tuple) else value
+
+    return _written(without_images(state)), images
+
+
+def _written(state: object) -> str:
+    """Text stays as it is, OpenAI-format messages become a transcript, and the rest is JSON."""
     if isinstance(state, str):
         return state
     messages: Any = state if isinstance(state, list | tuple) else [state]
@@ -41,7 +65,7 @@ def _is_message(value: object) -> bool:
     """Anything with other keys is the caller's own data, of which nothing may be left out."""
     return (
         isinstance(value, Mapping)
-        and value.get("role") in ("system", "developer", "user", "assistant", "tool")
+        and value.get("role") in ROLES
         and isinstance(value.get("content"), str | list | None)
         and value.keys() <= {"role", "content", "name", "tool_calls", "tool_call_id"}
     )
@@ -71,5 +95,5 @@ def _part(part: object) -> str:
         case str(text) | {"type": "text", "text": str(text)}:
             return text
         case {"type": "image" | "image_url" | "audio" | "input_audio" | "video" | "file" as kind}:
-            raise UnsupportedError(f"A state must be text; got a {kind!r} content part.")
+            raise UnsupportedError(f"A state takes text and images' data; got a {kind!r} part.")
     return _json(part)

@@ -90,7 +90,7 @@ def load(
     labels: Any = None,
 ) -> Classifier:
     saved = _read(path)
-    if source.model != saved.model:
+    if saved.model not in source.names:
         raise InputError(f"{path} was saved for the model {saved.model}, not {source.model}.")
     classifier = Classifier(
         source,

@@ -17,6 +17,8 @@ class Engine(ABC):
 
     def __init__(self, model: str, renderer: Renderer) -> None:
         self.model = model
+        self.origin = model
+        """Where the weights are from, if a server gives the model another name."""
         self.renderer = renderer
         self.closed = False
 
@@ -26,13 +28,16 @@ class Engine(ABC):
 
     def render(
         self,
-        messages: Sequence[Message],
+        messages: Sequence[Message] | TokenizedPrompt,
         *,
         tools: Sequence[Mapping[str, Any]] | None = None,
         chat_template_kwargs: Mapping[str, Any] | None = None,
     ) -> TokenizedPrompt:
         """Apply the chat template. Text that spells a control token stays text."""
         self._check_open()
+        if isinstance(messages, TokenizedPrompt):
+            self._check_prompt(messages)
+            return messages
         return self.renderer.render(messages, tools, chat_template_kwargs)
 
     async def aread(
@@ -60,6 +65,7 @@ class Engine(ABC):
         """Stream text, under a grammar or JSON schema. Closing the stream aborts the request."""
         self._check_open()
         self._check_prompt(prompt)
+        sampling = sampling.settled(self.context_length - len(prompt.token_ids))
         return self._generate(prompt, sampling, constraint, scheduling)
 
     def generate(
@@ -74,7 +80,7 @@ class Engine(ABC):
         return concurrency.iterate(stream)
 
     def close(self) -> None:
-        """Free the weights. Requests that are still running fail with `EngineClosedError`."""
+        """Free the weights or the connections. Running requests fail with `EngineClosedError`."""
         self.closed = True
         self._close()
 
@@ -96,8 +102,12 @@ class Engine(ABC):
             raise EngineClosedError(f"The engine of {self.model} is closed. Load it again.")
 
     def _check_prompt(self, prompt: TokenizedPrompt, reply_tokens: int = 0) -> None:
-        if not isinstance(prompt, TokenizedPrompt) or not prompt.exact or not prompt.token_ids:
-            raise InputError("An engine takes an exact, non-empty TokenizedPrompt: see render().")
+        if not isinstance(prompt, TokenizedPrompt) or not prompt.token_ids:
+            raise InputError("An engine takes a non-empty TokenizedPrompt: see render().")
+        if not prompt.exact:
+            raise InputError("These ids are an estimate, and an engine needs exact ones.")
+        if prompt.features:
+            self.renderer.check_takes_images()
         self.renderer.check_fits(len(prompt.token_ids) + reply_tokens)
 
     @abstractmethod

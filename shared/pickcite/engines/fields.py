@@ -13,7 +13,7 @@ class EngineFields(BaseModel):
     model_config = ConfigDict(arbitrary_types_allowed=True, extra="forbid")
 
     engine: SkipJsonSchema[Engine | None] = Field(default=None, exclude=True)
-    """An engine from `pickcite.load`. It is never serialized."""
+    """An engine from `pickcite.load` or `pickcite.connect`. It is never serialized."""
     model: str = ""
     """Without an engine, the model to load on first use, once per process."""
     engine_kwargs: dict[str, Any] = Field(default_factory=dict)

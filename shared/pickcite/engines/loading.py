@@ -1,4 +1,4 @@
-"""Opening an engine by the name of its model."""
+"""Opening an engine by the name of its model or the address of its server."""
 
 import asyncio
 import json
@@ -8,10 +8,18 @@ import threading
 import time
 from collections.abc import Mapping
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from pickcite import concurrency
 from pickcite.engines.base import Engine
-from pickcite.errors import InputError, missing_extra
+from pickcite.errors import InputError, UnsupportedError, missing_extra
+
+if TYPE_CHECKING:
+    from pickcite.engines.transformers.engine import TransformersEngine
+    from pickcite.engines.vllm.engine import VllmEngine
+
+# By backend, best first, a module that only its extra installs.
+_MODULES = {"vllm": "vllm", "transformers": "xgrammar"}
 
 _shared: dict[str, Engine] = {}
 _loading = threading.Lock()
@@ -20,24 +28,69 @@ _loading = threading.Lock()
 def load(
     model: str | os.PathLike[str], *, backend: str = "auto", progress: bool = True, **options: Any
 ) -> Engine:
-    """Load a model from the Hugging Face hub or a folder into an in-process vLLM engine.
+    """Load a model from the Hugging Face hub or a folder into this process.
 
-    `options` are vLLM's engine arguments, and `chat_template` for a model that lacks one.
+    `auto` is vLLM, or transformers where vLLM is not installed. `options` are the backend's engine
+    arguments, and `chat_template` for a model that lacks one.
     """
-    if backend not in ("auto", "vllm"):
-        raise InputError(f"Unknown backend {backend!r}. The backends are 'auto' and 'vllm'.")
-    if find_spec("vllm") is None:
-        raise missing_extra("vllm", "Loading a model, which works on Linux only,")
-    from pickcite.engines.vllm import open_engine
-
+    chosen = _backend(backend)
     if progress:
-        print(f"pickcite: loading {model} ...", file=sys.stderr, flush=True)
+        why = " with transformers, as vLLM is not installed" * (chosen not in (backend, "vllm"))
+        print(f"pickcite: loading {model}{why} ...", file=sys.stderr, flush=True)
     started = time.monotonic()
-    engine = open_engine(os.fspath(model), options)
+    engine: VllmEngine | TransformersEngine
+    if chosen == "vllm":
+        from pickcite.engines.vllm import open_engine
+
+        engine = open_engine(os.fspath(model), options)
+    else:
+        from pickcite.engines.transformers import engine as portable
+
+        engine = portable.TransformersEngine(os.fspath(model), options)
     if progress:
         seconds = time.monotonic() - started
         print(f"pickcite: ready in {seconds:.0f} s ({engine.summary})", file=sys.stderr, flush=True)
     return engine
+
+
+def _backend(asked: str) -> str:
+    if asked not in ("auto", *_MODULES):
+        raise InputError(f"Unknown backend {asked!r}. Choose from auto, {', '.join(_MODULES)}.")
+    for backend, module in _MODULES.items():
+        if asked in ("auto", backend) and find_spec(module):
+            return backend
+    if asked == "vllm" and sys.platform != "linux":
+        raise UnsupportedError("vLLM runs on Linux only. Use backend='transformers'.")
+    suited = "vllm" if sys.platform == "linux" else "transformers"
+    raise missing_extra(suited if asked == "auto" else asked, "Loading a model")
+
+
+def connect(
+    url: str,
+    *,
+    model: str | None = None,
+    tokenizer: str | os.PathLike[str] | None = None,
+    chat_template: str | None = None,
+    max_model_len: int | None = None,
+    grammar_backend: str = "xgrammar",
+    **options: Any,
+) -> Engine:
+    """Use the model of a `vllm serve`, or of a router in front of replicas.
+
+    Prompts are rendered here, with the model's own tokenizer unless `tokenizer` names another.
+    `options` are `api_key`, `verify`, `timeout`, `max_retries` and `max_connections`.
+    """
+    from pickcite.engines.server.engine import ServerEngine
+    from pickcite.engines.server.session import Session
+
+    if grammar_backend not in ("xgrammar", "guidance", "outlines"):
+        raise InputError(f"grammar_backend is xgrammar or guidance; got {grammar_backend!r}.")
+    session, name = Session(url, **options), os.fspath(tokenizer) if tokenizer else None
+    try:
+        return ServerEngine(session, model, name, chat_template, max_model_len, grammar_backend)
+    except BaseException:
+        concurrency.start(session.close())
+        raise
 
 
 class EngineSource:
@@ -53,30 +106,32 @@ class EngineSource:
             if not model:
                 raise InputError("Pass engine=pickcite.load(...), or model= with a model's name.")
         elif not isinstance(engine, Engine):
-            raise InputError(f"engine must come from pickcite.load(); got {engine!r:.100}.")
+            raise InputError(f"engine must come from load() or connect(); got {engine!r:.100}.")
         elif engine_kwargs:
             raise InputError("engine_kwargs go with model=. This engine is already loaded.")
         elif model and model != engine.model:
             raise InputError(f"model is {model!r}, but the engine runs {engine.model!r}.")
         self.model: str = engine.model if engine else str(model)
+        self.names = {self.model, engine.origin} if engine else {self.model}
         self._engine = engine
-        self._options = dict(engine_kwargs or {})
+        self.options = dict(engine_kwargs or {})
 
     def get(self) -> Engine:
-        if engine := self._loaded():
+        if engine := self.loaded():
             return engine
         with _loading:
-            _shared[self._key] = self._loaded() or load(self.model, **self._options)
+            _shared[self._key] = self.loaded() or load(self.model, **self.options)
             return _shared[self._key]
 
     async def aget(self) -> Engine:
-        return self._loaded() or await asyncio.to_thread(self.get)
+        return self.loaded() or await asyncio.to_thread(self.get)
 
     @property
     def _key(self) -> str:
-        return json.dumps([self.model, self._options], sort_keys=True, default=repr)
+        return json.dumps([self.model, self.options], sort_keys=True, default=repr)
 
-    def _loaded(self) -> Engine | None:
+    def loaded(self) -> Engine | None:
+        """The engine, if there is one without loading it."""
         if self._engine:
             return self._engine
         engine = _shared.get(self._key)

@@ -1,8 +1,9 @@
 """What is asked of an engine, and what it answers."""
 
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -38,6 +39,11 @@ class Sampling(SamplingOptions):
         with naming_bad_options(Sampling):
             super().__init__(**options)
 
+    def settled(self, room: int) -> "Sampling":
+        """With no more tokens than there is room for, and with a seed, so that it can be re-run."""
+        seed = secrets.randbits(63) if self.seed in (None, -1) else self.seed
+        return self.model_copy(update={"max_tokens": min(self.max_tokens, room), "seed": seed})
+
 
 @contextmanager
 def naming_bad_options(model: type[BaseModel]) -> Iterator[None]:
@@ -65,11 +71,21 @@ class Scheduling:
 class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
-    cached_tokens: int = 0
-    cache_write_tokens: int = 0
+    cached_tokens: int | None = 0
+    """None, like `cache_write_tokens`, where a server does not report it."""
+    cache_write_tokens: int | None = 0
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            _known_sum(self.cached_tokens, other.cached_tokens),
+            _known_sum(self.cache_write_tokens, other.cache_write_tokens),
+        )
+
+
+def _known_sum(a: int | None, b: int | None) -> int | None:
+    return None if a is None or b is None else a + b
 
 
 @dataclass(frozen=True)
@@ -79,6 +95,11 @@ class Read:
     prompt: TokenizedPrompt
     labels: tuple[int, ...]
     reply: tuple[int, ...] = ()
+
+    def label_groups(self, size: int) -> list[list[int]]:
+        """Its distinct labels, in groups that one request can ask for."""
+        labels = list(dict.fromkeys(self.labels))
+        return [labels[start : start + size] for start in range(0, len(labels), size)]
 
 
 @dataclass(frozen=True)
@@ -97,3 +118,10 @@ class Delta:
     token_ids: tuple[int, ...] = ()
     finish_reason: FinishReason | None = None
     usage: Usage = Usage()
+
+
+def finish_reason(reported: str | None, stop_reason: object) -> FinishReason | None:
+    """From the two fields in which vLLM says why it stopped."""
+    if reported == "stop":
+        return "stop_string" if isinstance(stop_reason, str) else "stop"
+    return "length" if reported else None

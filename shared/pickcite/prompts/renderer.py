@@ -1,49 +1,58 @@
 """Messages to token ids, for reads and chat alike."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from pickcite.errors import ContextOverflowError, InputError, UnsupportedError
-from pickcite.prompts.limits import check_input
+from pickcite.prompts.messages import (
+    Message,
+    TemplateArguments,
+    Tools,
+    check_chat,
+    image_url,
+    parts_of,
+    text_of,
+    with_plain_images,
+)
 from pickcite.prompts.tokenized import TokenizedPrompt
 from pickcite.prompts.vocabulary import Vocabulary
-
-Message: TypeAlias = Mapping[str, Any]
-"""A chat message in the OpenAI format."""
 
 Template: TypeAlias = Callable[[list[Any], list[Any] | None, dict[str, Any]], str]
 """Applies a model's chat template to messages, tools and template arguments."""
 
-_ROLES = ("system", "developer", "user", "assistant", "tool")
+ImageTemplate: TypeAlias = Callable[
+    [list[Any], list[Any] | None, dict[str, Any], Callable[[str], list[int]]], TokenizedPrompt
+]
+"""The same for messages with images. It encodes the text with the function that it is given."""
 
 
+@dataclass(frozen=True)
 class Renderer:
-    def __init__(self, template: Template, vocabulary: Vocabulary, context_length: int) -> None:
-        self._template = template
-        self.vocabulary = vocabulary
-        self.context_length = context_length
+    template: Template
+    vocabulary: Vocabulary
+    context_length: int
+    image_template: ImageTemplate | None = None
 
     def render(
         self,
         messages: Sequence[Message],
-        tools: Sequence[Mapping[str, Any]] | None = None,
-        chat_template_kwargs: Mapping[str, Any] | None = None,
+        tools: Tools = None,
+        chat_template_kwargs: TemplateArguments = None,
     ) -> TokenizedPrompt:
-        if not isinstance(messages, list | tuple) or not messages:
-            raise InputError("messages must be a list of at least one message.")
-        check_input([messages, tools, chat_template_kwargs], "The prompt")
+        check_chat(messages, tools, chat_template_kwargs)
         hide = self.vocabulary.hide
-        text = self._template(
-            [self._checked(message) for message in hide(messages)],
-            hide(tools) or None,
-            hide(chat_template_kwargs or {}),
-        )
-        return self._tokenize(text)
-
-    def render_text(self, text: str) -> TokenizedPrompt:
-        """Tokenize a prompt that the caller templated: its control tokens are meant as such."""
-        check_input(text, "The prompt")
-        return self._tokenize(text)
+        safe = [self._unjoinable(with_plain_images(message)) for message in hide(messages)]
+        chat = (safe, hide(tools) or None, hide(chat_template_kwargs or {}))
+        if urls := [url for m in messages for part in parts_of(m) if (url := image_url(part))]:
+            template = self.check_takes_images()
+            if remote := [url for url in urls if not url.startswith("data:")]:
+                raise InputError(f"Images are not downloaded. Pass the data of {remote[0]!r:.200}.")
+            prompt = template(*chat, self._encode)
+        else:
+            prompt = TokenizedPrompt(self._encode(self.template(*chat)))
+        self.check_fits(len(prompt.token_ids))
+        return prompt
 
     def check_fits(self, tokens: int, *, at_least: bool = False) -> None:
         if tokens >= self.context_length:
@@ -53,36 +62,25 @@ class Renderer:
                 "the model with a larger max_model_len."
             )
 
-    def _tokenize(self, text: str) -> TokenizedPrompt:
+    def check_takes_images(self) -> ImageTemplate:
+        if self.image_template is None:
+            raise UnsupportedError(
+                "This model or engine takes only text. An image needs a vision model on the "
+                "in-process vLLM engine."
+            )
+        return self.image_template
+
+    def _encode(self, text: str) -> list[int]:
         # Tokenizing megabytes takes seconds, so a long text is first judged by its length.
         if len(text) > 16 * self.context_length:
             self.check_fits(len(text) // self.vocabulary.longest_token, at_least=True)
-        token_ids = self.vocabulary.encode(text)
-        self.check_fits(len(token_ids))
-        return TokenizedPrompt(token_ids)
+        return self.vocabulary.encode(text)
 
-    def _checked(self, message: object) -> Message:
-        if not isinstance(message, dict) or message.get("role") not in _ROLES:
-            raise InputError(
-                f"A message must be a dict whose role is one of {', '.join(_ROLES)}; "
-                f"got {message!r:.200}."
-            )
-        content = message.get("content")
-        if content is None or isinstance(content, str):
+    def _unjoinable(self, message: Message) -> Message:
+        """A template that joins parts with nothing between them could complete a control token."""
+        parts = parts_of(message)
+        texts = [text_of(part) for part in parts if not image_url(part)]
+        if len(texts) < 2 or not self.vocabulary.spells_control("".join(map(str.strip, texts))):
             return message
-        if not isinstance(content, list):
-            raise InputError(f"A message's content must be text or a list; got {content!r:.200}.")
-        texts = [_text_of(part) for part in content]
-        # A template that joins parts with nothing between them could complete a control token.
-        if self.vocabulary.spells_control("".join(text.strip() for text in texts)):
-            return {**message, "content": "\n".join(texts)}
-        return message
-
-
-def _text_of(part: object) -> str:
-    match part:
-        case str(text) | {"type": "text", "text": str(text)}:
-            return text
-        case {"type": str(kind)} if kind != "text":
-            raise UnsupportedError(f"Only text can be rendered; got a {kind!r} content part.")
-    raise InputError(f"A content part must be text or a text block; got {part!r:.200}.")
+        joined = {"type": "text", "text": "\n".join(texts)}
+        return {**message, "content": [*filter(image_url, parts), joined]}

@@ -9,9 +9,11 @@ import re
 import secrets
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from tokenizers import Tokenizer
+
+from pickcite.errors import UnsupportedError
 
 # Some vocabularies also add runs of blanks or plain words, which are ordinary text.
 _TAG = re.compile(r"[<\[].+[>\]]")
@@ -34,6 +36,16 @@ class Vocabulary:
         # Letters and digits only, to pass through `tojson`, `repr` and `trim` unchanged.
         self._nonce = secrets.token_hex(12)
         self._hidden = re.compile(rf"text{self._nonce}(\d+)x")
+
+    @classmethod
+    def of(cls, tokenizer: Any) -> Self:
+        """From a Hugging Face tokenizer."""
+        if (backend := getattr(tokenizer, "backend_tokenizer", None)) is None:
+            raise UnsupportedError(
+                f"pickcite needs a Hugging Face fast tokenizer; got a {type(tokenizer).__name__}. "
+                "If the model ships a tokenizer.json, load it with tokenizer_mode='hf'."
+            )
+        return cls(backend.to_str())
 
     @cached_property
     def longest_token(self) -> int:
@@ -62,6 +74,10 @@ class Vocabulary:
         rendered = self._hidden.sub(lambda m: self._spellings[int(m[1])], rendered)
         ids = tokenizer.encode(rendered, add_special_tokens=False).ids
         return [real_ids.get(id_, id_) for id_ in ids]
+
+    def encode_prompt(self, text: str) -> list[int]:
+        """A prompt that the caller templated, with the start token if the tokenizer adds one."""
+        return list(self._tokenizer.encode(text).ids)
 
     def decode(self, token_ids: Sequence[int]) -> str:
         return str(self._tokenizer.decode(list(token_ids), skip_special_tokens=False))

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from pickcite.engines.vllm.isolation import isolated_start
+from pickcite.prompts import Renderer
 
 if TYPE_CHECKING:
     from pickcite.engines.vllm.engine import VllmEngine
@@ -14,3 +15,10 @@ def open_engine(model: str, options: dict[str, Any]) -> "VllmEngine":
         from pickcite.engines.vllm.engine import VllmEngine
 
         return VllmEngine(model, options)
+
+
+def open_renderer(model: str, options: dict[str, Any]) -> Renderer:
+    with isolated_start():
+        from pickcite.engines.vllm.template import renderer_without_weights
+
+        return renderer_without_weights(model, options)

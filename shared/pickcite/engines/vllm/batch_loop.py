@@ -17,6 +17,7 @@ from vllm.sampling_params import SamplingParams
 from pickcite.engines.requests import Scheduling
 from pickcite.engines.vllm.core import Core
 from pickcite.errors import EngineClosedError, EngineError, InputError, PickciteError
+from pickcite.prompts import TokenizedPrompt
 
 # The rest wait here, where requests on one prompt still share one list of ids.
 _MAX_ADMITTED = 1024
@@ -24,7 +25,7 @@ _MAX_ADMITTED = 1024
 
 @dataclass(frozen=True)
 class Request:
-    prompt: Sequence[int]
+    prompt: TokenizedPrompt
     reply: Sequence[int]
     params: SamplingParams
 
@@ -147,7 +148,9 @@ class BatchLoop:
                 continue
             id_, request = f"{number}-{index}", call.requests[index]
             try:
-                core.add(id_, [*request.prompt, *request.reply], request.params, call.scheduling)
+                core.add(
+                    id_, request.prompt.extended(request.reply), request.params, call.scheduling
+                )
             except Exception as error:
                 call.dropped = True
                 call.deliver(_refusal(error))

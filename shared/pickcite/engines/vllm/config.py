@@ -4,11 +4,12 @@ import dataclasses
 import difflib
 from typing import Any
 
-from vllm.config import ModelConfig, StructuredOutputsConfig, VllmConfig
+from vllm.config import DeviceConfig, ModelConfig, StructuredOutputsConfig, VllmConfig
 from vllm.engine.arg_utils import EngineArgs
 from vllm.platforms import current_platform
 
 from pickcite.engines.cpu.sizing import WeightsTooLargeError
+from pickcite.engines.protocols import check_protocol
 from pickcite.errors import InputError, UnsupportedError
 
 _DEFAULTS: dict[str, Any] = {
@@ -48,6 +49,14 @@ def create_config(model: str, options: dict[str, Any]) -> VllmConfig:
         return create_config(model, options | {"dtype": "bfloat16"})
 
 
+def create_render_config(model: str, options: dict[str, Any]) -> VllmConfig:
+    _check_names(options)
+    config = VllmConfig(device_config=DeviceConfig(device="cpu"))
+    # Set afterwards, or the platform would refuse a model that it could not run or hold.
+    config.model_config = EngineArgs(**{**options, "model": model}).create_model_config()
+    return config
+
+
 def _check_names(options: dict[str, Any]) -> None:
     known = [field.name for field in dataclasses.fields(EngineArgs)]
     for name in options:
@@ -62,12 +71,7 @@ def check_readable(config: ModelConfig) -> None:
 
     strategy = READ_STRATEGIES.get(config.architecture, NextTokenStrategy)
     protocol = getattr(config.hf_config, "decision_read_strategy", None)
-    if strategy is not NextTokenStrategy or protocol not in (None, "next_token"):
-        raise UnsupportedError(
-            f"{config.model} is trained for a read protocol of its own "
-            f"({protocol or strategy.__name__}), and pickcite's prompts would misread it. "
-            "Use a general instruction-tuned model."
-        )
+    check_protocol(config.model, protocol if strategy is NextTokenStrategy else strategy.__name__)
     if config.logprobs_mode not in ("raw_logprobs", "processed_logprobs"):
         raise UnsupportedError(
             f"Decisions need log-probabilities, but logprobs_mode is {config.logprobs_mode!r}. "

@@ -8,7 +8,6 @@ import threading
 from typing import Any
 
 from vllm.config import VllmConfig
-from vllm.inputs import tokens_input
 from vllm.lora.request import LoRARequest
 from vllm.outputs import RequestOutput
 from vllm.sampling_params import SamplingParams
@@ -16,7 +15,9 @@ from vllm.v1.engine.llm_engine import LLMEngine
 from vllm.v1.executor import Executor
 
 from pickcite.engines.requests import Scheduling
+from pickcite.engines.vllm.features import engine_input
 from pickcite.errors import InputError
+from pickcite.prompts import TokenizedPrompt
 
 # vLLM keeps its forward context and process groups in globals: engines in a process take turns.
 _turn = threading.Lock()
@@ -38,16 +39,20 @@ class Core:
         self.renderer = self._engine.renderer
 
     def add(
-        self, request_id: str, token_ids: list[int], params: SamplingParams, scheduling: Scheduling
+        self,
+        request_id: str,
+        prompt: TokenizedPrompt,
+        params: SamplingParams,
+        scheduling: Scheduling,
     ) -> None:
         size = self._config.model_config.get_vocab_size()
-        if min(token_ids) < 0 or max(token_ids) >= size:
+        if min(prompt.token_ids) < 0 or max(prompt.token_ids) >= size:
             raise InputError(f"The prompt holds a token id outside the vocabulary of {size}.")
         if scheduling.priority and self._config.scheduler_config.policy != "priority":
             raise InputError("A priority needs an engine with scheduling_policy='priority'.")
         self._engine.add_request(
             request_id,
-            tokens_input(token_ids),
+            engine_input(prompt),
             params,
             lora_request=self._adapter(scheduling.lora) if scheduling.lora else None,
             priority=scheduling.priority,

@@ -1,13 +1,12 @@
 """Reads and generation as vLLM requests."""
 
-import secrets
 import weakref
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from typing import Any
 
 from vllm.exceptions import VLLMValidationError
-from vllm.outputs import CompletionOutput, RequestOutput
+from vllm.outputs import RequestOutput
 from vllm.sampling_params import (
     MAX_LOGPROB_TOKEN_IDS,
     RequestOutputKind,
@@ -20,19 +19,19 @@ from pickcite.engines.constraints import to_grammar
 from pickcite.engines.requests import (
     Constraint,
     Delta,
-    FinishReason,
     Read,
     Reading,
     Sampling,
     Scheduling,
     Usage,
+    finish_reason,
 )
 from pickcite.engines.vllm.batch_loop import BatchLoop, Request
 from pickcite.engines.vllm.config import check_readable, create_config
 from pickcite.engines.vllm.core import Core
-from pickcite.engines.vllm.template import VllmTemplate, vocabulary_of
+from pickcite.engines.vllm.template import renderer_of
 from pickcite.errors import EngineError, InputError, PickciteError, UnsupportedError
-from pickcite.prompts import Renderer, TokenizedPrompt
+from pickcite.prompts import TokenizedPrompt
 
 
 class VllmEngine(Engine):
@@ -45,15 +44,13 @@ class VllmEngine(Engine):
                     f"{model} cannot be read: it is a {config.model_config.runner_type} model, "
                     "with no next-token probabilities."
                 )
-            vocabulary = vocabulary_of(config.model_config)
             self._loop = BatchLoop(lambda: Core(config))
         except PickciteError:
             raise
         except Exception as error:
             raise EngineError(f"vLLM could not load {model}: {error}") from error
         weakref.finalize(self, self._loop.stop)
-        template = VllmTemplate(self._loop.renderer, chat_template)
-        super().__init__(model, Renderer(template, vocabulary, config.model_config.max_model_len))
+        super().__init__(model, renderer_of(self._loop.renderer, chat_template))
         self.grammar_backend = config.structured_outputs_config.backend
 
     @property
@@ -68,10 +65,8 @@ class VllmEngine(Engine):
             await self._prefill_shared(reads, scheduling)
         owners, requests = [], []
         for owner, read in enumerate(reads):
-            labels = list(dict.fromkeys(read.labels))
-            for start in range(0, len(labels), MAX_LOGPROB_TOKEN_IDS):
-                params = _read_params(labels[start : start + MAX_LOGPROB_TOKEN_IDS])
-                requests.append(Request(read.prompt.token_ids, read.reply, params))
+            for labels in read.label_groups(MAX_LOGPROB_TOKEN_IDS):
+                requests.append(Request(read.prompt, read.reply, _read_params(labels)))
                 owners.append(owner)
         logprobs: list[dict[int, float]] = [{} for _ in reads]
         tops, usages = [0] * len(reads), [Usage()] * len(reads)
@@ -90,13 +85,13 @@ class VllmEngine(Engine):
     async def _prefill_shared(self, reads: Sequence[Read], scheduling: Scheduling) -> None:
         """Requests that start together share attention blocks, but not a recurrent state."""
         prompts = [read.prompt.token_ids for read in reads]
-        if len(prompts) < 2:
+        if len(prompts) < 2 or any(read.prompt.features for read in reads):
             return
         first, last = min(prompts), max(prompts)
         differ = (i for i, (a, b) in enumerate(zip(first, last, strict=False)) if a != b)
         shared = next(differ, len(first))
         if shared >= self._config.cache_config.block_size:
-            request = Request(first[:shared], (), _read_params([0]))
+            request = Request(TokenizedPrompt(first[:shared]), (), _read_params([0]))
             async for _ in self._loop.submit([request], scheduling):
                 pass
 
@@ -108,15 +103,15 @@ class VllmEngine(Engine):
         scheduling: Scheduling,
     ) -> AsyncGenerator[Delta, None]:
         grammar = None if constraint is None else to_grammar(constraint, self.grammar_backend)
-        room = self.context_length - len(prompt.token_ids)
-        request = Request(prompt.token_ids, (), _generation_params(sampling, grammar, room))
+        request = Request(prompt, (), _generation_params(sampling, grammar))
         count = 0
         async with aclosing(self._loop.submit([request], scheduling)) as outputs:
             async for _, output in outputs:
                 piece = output.outputs[0]
                 count += len(piece.token_ids)
                 usage = _usage(output, count) if output.finished else Usage()
-                yield Delta(piece.text, tuple(piece.token_ids), _finish_reason(piece), usage)
+                reason = finish_reason(piece.finish_reason, piece.stop_reason)
+                yield Delta(piece.text, tuple(piece.token_ids), reason, usage)
 
     def _close(self) -> None:
         self._loop.close()
@@ -128,13 +123,8 @@ def _read_params(labels: list[int]) -> SamplingParams:
     )
 
 
-def _generation_params(sampling: Sampling, grammar: str | None, room: int) -> SamplingParams:
-    options: dict[str, Any] = sampling.model_dump() | {
-        "max_tokens": min(sampling.max_tokens, room),
-        # Without a seed, vLLM draws one from NumPy's global generator, which is the caller's.
-        "seed": secrets.randbits(63) if sampling.seed in (None, -1) else sampling.seed,
-        "logit_bias": sampling.logit_bias or None,
-    }
+def _generation_params(sampling: Sampling, grammar: str | None) -> SamplingParams:
+    options: dict[str, Any] = sampling.model_dump() | {"logit_bias": sampling.logit_bias or None}
     try:
         constraint = None if grammar is None else StructuredOutputsParams(grammar=grammar)
         return SamplingParams(
@@ -142,12 +132,6 @@ def _generation_params(sampling: Sampling, grammar: str | None, room: int) -> Sa
         )
     except (VLLMValidationError, ValueError) as error:
         raise InputError(f"vLLM refused the sampling options: {error}") from error
-
-
-def _finish_reason(piece: CompletionOutput) -> FinishReason | None:
-    if piece.finish_reason == "stop":
-        return "stop_string" if isinstance(piece.stop_reason, str) else "stop"
-    return "length" if piece.finish_reason else None
 
 
 def _usage(output: RequestOutput, output_tokens: int) -> Usage:

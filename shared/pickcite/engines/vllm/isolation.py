@@ -19,6 +19,7 @@ _DEFAULTS = {
     cpu.SWITCH: "1",
 }
 _FORCED = {"VLLM_NO_USAGE_STATS": "1"}
+_SET_BY_VLLM = ("VLLM_DIST_IDENT",)
 
 _starting = threading.Lock()
 
@@ -35,7 +36,7 @@ def isolated_start() -> Iterator[None]:
 @contextmanager
 def _environment() -> Iterator[None]:
     """Set for the start only, so that programs the caller runs later inherit none of it."""
-    before = {name: os.environ.get(name) for name in _DEFAULTS | _FORCED}
+    before = {name: os.environ.get(name) for name in (*_DEFAULTS, *_FORCED, *_SET_BY_VLLM)}
     os.environ.update({k: v for k, v in _DEFAULTS.items() if before[k] is None} | _FORCED)
     try:
         yield

@@ -1,39 +1,78 @@
 """The chat template, applied by vLLM's own renderer."""
 
-from typing import Any, cast
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
-from vllm.config import ModelConfig
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionToolsParam
-from vllm.exceptions import VLLMValidationError
-from vllm.renderers import BaseRenderer, ChatParams
-from vllm.tokenizers import cached_tokenizer_from_config
+from vllm.exceptions import VLLMClientError
+from vllm.renderers import BaseRenderer, ChatParams, renderer_from_config
 
-from pickcite.errors import InputError, UnsupportedError
+from pickcite.engines.vllm.config import create_render_config
+from pickcite.engines.vllm.features import tokenized
+from pickcite.errors import EngineError, InputError, PickciteError
+from pickcite.prompts import Renderer, TokenizedPrompt
 from pickcite.prompts.vocabulary import Vocabulary
 
 
-class VllmTemplate:
+def renderer_of(theirs: BaseRenderer[Any], chat_template: str | None) -> Renderer:
+    template = _Template(theirs, chat_template)
+    return Renderer(
+        template.text,
+        Vocabulary.of(theirs.tokenizer),
+        theirs.model_config.max_model_len,
+        template.with_images if theirs.mm_processor else None,
+    )
+
+
+def renderer_without_weights(model: str, options: dict[str, Any]) -> Renderer:
+    chat_template = options.pop("chat_template", None)
+    try:
+        theirs = renderer_from_config(create_render_config(model, options))
+    except PickciteError:
+        raise
+    except Exception as error:
+        raise EngineError(f"vLLM could not load the renderer of {model}: {error}") from error
+    return renderer_of(theirs, chat_template)
+
+
+class _Template:
     def __init__(self, renderer: BaseRenderer[Any], chat_template: str | None) -> None:
         self._renderer = renderer
         self._chat_template = chat_template
+        self._processing = threading.Lock()  # vLLM's image processor and its cache take turns.
 
-    def __call__(self, messages: list[Any], tools: list[Any] | None, kwargs: dict[str, Any]) -> str:
-        try:
+    def text(self, messages: list[Any], tools: list[Any] | None, kwargs: dict[str, Any]) -> str:
+        return str(self._apply(messages, tools, kwargs)["prompt"])
+
+    def with_images(
+        self,
+        messages: list[Any],
+        tools: list[Any] | None,
+        kwargs: dict[str, Any],
+        encode: Callable[[str], list[int]],
+    ) -> TokenizedPrompt:
+        prompt = self._apply(messages, tools, kwargs)
+        prompt["prompt_token_ids"] = encode(prompt.pop("prompt"))
+        with self._processing, _as_input_error():
+            # Past the engine's cache, so that the features hold their data for any engine.
+            processed = self._renderer.process_for_engine(prompt, time.time(), skip_mm_cache=True)
+        return tokenized(processed)
+
+    def _apply(self, messages: list[Any], tools: list[Any] | None, kwargs: dict[str, Any]) -> Any:
+        with _as_input_error():
             # The server passes tools through this model, which fixes the order of their keys.
             tools = tools and [ChatCompletionToolsParam(**tool).model_dump() for tool in tools]
             kwargs = {"add_generation_prompt": True, **kwargs, "tools": tools, "tokenize": False}
             params = ChatParams(chat_template=self._chat_template, chat_template_kwargs=kwargs)
-            _, prompt = self._renderer.render_messages(messages, params)
-        except (VLLMValidationError, ValueError, TypeError, KeyError) as error:
-            raise InputError(f"The chat template cannot render these messages: {error}") from error
-        return cast("dict[str, str]", prompt)["prompt"]
+            return self._renderer.render_messages(messages, params)[1]
 
 
-def vocabulary_of(config: ModelConfig) -> Vocabulary:
-    backend = getattr(cached_tokenizer_from_config(config), "backend_tokenizer", None)
-    if backend is None:
-        raise UnsupportedError(
-            f"pickcite needs a Hugging Face fast tokenizer for {config.model}. "
-            "If the model ships a tokenizer.json, load it with tokenizer_mode='hf'."
-        )
-    return Vocabulary(backend.to_str())
+@contextmanager
+def _as_input_error() -> Iterator[None]:
+    try:
+        yield
+    except (VLLMClientError, ValueError, TypeError, KeyError, OSError) as error:
+        raise InputError(f"These messages cannot be rendered: {error}") from error

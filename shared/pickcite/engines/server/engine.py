@@ -1,0 +1,142 @@
+"""Reads and generation as requests to `/v1/completions`, which takes token ids."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from typing import Any
+
+from pickcite import concurrency
+from pickcite.engines.base import Engine
+from pickcite.engines.protocols import check_protocol, protocol_of
+from pickcite.engines.requests import (
+    Constraint,
+    Delta,
+    Read,
+    Reading,
+    Sampling,
+    Scheduling,
+    Usage,
+    finish_reason,
+)
+from pickcite.engines.server import discovery, wire
+from pickcite.engines.server.relay import Relay
+from pickcite.engines.server.replay import Replay
+from pickcite.engines.server.session import Session, TransientError
+from pickcite.errors import EngineError, InputError
+from pickcite.prompts import TokenizedPrompt
+from pickcite.prompts.hub_template import hub_renderer
+
+_ROUTE = "/v1/completions"
+
+
+class ServerEngine(Engine):
+    def __init__(
+        self,
+        session: Session,
+        model: str | None,
+        tokenizer: str | None,
+        chat_template: str | None,
+        max_model_len: int | None,
+        grammar_backend: str,
+    ) -> None:
+        card, self._aliases = concurrency.run(discovery.find_model(session, model))
+        limits = [limit for limit in (max_model_len, card.max_model_len) if limit]
+        if not limits:
+            raise InputError(f"{session.url} does not say its context length. Pass max_model_len=.")
+        name = tokenizer or discovery.tokenizer_name(card)
+        try:
+            renderer = hub_renderer(name, min(limits), chat_template)
+        except EngineError as error:
+            raise EngineError(f"{error}\nName the model's tokenizer with tokenizer=.") from None
+        concurrency.run(discovery.check_tokenizer(session, card.id, renderer))
+        super().__init__(card.id, renderer)
+        self.origin, self.grammar_backend = card.root or card.id, grammar_backend
+        self._protocol = _protocol(name)
+        self._session, self._relay = session, Relay()
+
+    async def _read(self, reads: Sequence[Read], scheduling: Scheduling) -> list[Reading]:
+        check_protocol(self.model, self._protocol)
+        return await self._relay.call(
+            lambda: concurrency.gather(self._read_one(read, scheduling) for read in reads)
+        )
+
+    async def _read_one(self, read: Read, scheduling: Scheduling) -> Reading:
+        logprobs, top, usage = dict[int, float](), 0, Usage()
+        for labels in read.label_groups(wire.MAX_LABELS):
+            body = self._body(read.prompt.extended(read.reply), scheduling) | wire.read_body(labels)
+            reply = self._completion(await self._session.json(_ROUTE, body), body)
+            found, top = reply.logprobs_of(labels)
+            logprobs, usage = logprobs | found, usage + reply.used
+        return Reading(tuple(logprobs[label] for label in read.labels), top, usage)
+
+    def _generate(
+        self,
+        prompt: TokenizedPrompt,
+        sampling: Sampling,
+        constraint: Constraint,
+        scheduling: Scheduling,
+    ) -> AsyncGenerator[Delta, None]:
+        body = {
+            **self._body(prompt, scheduling),
+            **wire.sampling_body(sampling),
+            **wire.constraint_body(constraint, self.grammar_backend),
+            **{"stream": True, "stream_options": {"include_usage": True}, "return_token_ids": True},
+        }
+        return self._relay.stream(self._unbroken(body))
+
+    async def _unbroken(self, body: dict[str, Any]) -> AsyncGenerator[Delta, None]:
+        replay, attempt = Replay(), 0
+        while True:
+            try:
+                async with aclosing(self._attempt(body)) as deltas:
+                    async for delta in deltas:
+                        if new := replay.unseen(delta):
+                            yield new
+                return
+            except TransientError as error:
+                await self._session.pause(attempt := attempt + 1, error)
+                replay.restart()
+
+    async def _attempt(self, body: dict[str, Any]) -> AsyncGenerator[Delta, None]:
+        last, usage = None, Usage(cached_tokens=None, cache_write_tokens=None)
+        async with aclosing(self._session.events(_ROUTE, body)) as events:
+            async for event in events:
+                reply = self._completion(event, body)
+                usage = reply.used if reply.usage else usage
+                for choice in reply.choices:
+                    if choice.finish_reason in ("abort", "error"):
+                        raise TransientError("The server aborted the request.")
+                    reason = finish_reason(choice.finish_reason, choice.stop_reason)
+                    delta = Delta(choice.text, tuple(choice.token_ids or ()), reason)
+                    if reason:
+                        last = delta  # Held back for the usage, which follows it.
+                    else:
+                        yield delta
+        if last is None:
+            raise TransientError(f"The stream from {self._session.url} ended unfinished.")
+        yield replace(last, usage=usage)
+
+    def _body(self, prompt: TokenizedPrompt, scheduling: Scheduling) -> dict[str, Any]:
+        priority = {"priority": scheduling.priority} if scheduling.priority else {}
+        return {"model": scheduling.lora or self.model, "prompt": prompt.token_ids, **priority}
+
+    def _completion(self, received: object, sent: dict[str, Any]) -> wire.Completion:
+        reply = wire.parse(wire.Completion, received)
+        if reply.model not in (None, sent["model"], *self._aliases):
+            raise EngineError(
+                f"{self._session.url} answered with the model {reply.model!r}, "
+                f"not {sent['model']!r}."
+            )
+        return reply
+
+    def _close(self) -> None:
+        self._relay.close()
+        concurrency.start(self._session.close())
+
+
+def _protocol(name: str) -> str | None:
+    from transformers import PreTrainedConfig
+
+    with suppress(OSError):  # A folder may hold the tokenizer alone.
+        return protocol_of(PreTrainedConfig.get_config_dict(name)[0])
+    return None

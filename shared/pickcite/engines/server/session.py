@@ -1,0 +1,184 @@
+"""Requests to one address, and their failures as our errors. Used on the background loop only."""
+
+import asyncio
+import json
+import os
+import random
+import ssl
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import httpx
+from pydantic import BaseModel, ConfigDict, Field, SecretStr
+
+from pickcite.engines.requests import naming_bad_options
+from pickcite.errors import (
+    ContextOverflowError,
+    EngineError,
+    InputError,
+    PickciteError,
+    UnsupportedError,
+)
+
+_RETRIED = (429, 500, 502, 503, 504)
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
+_CONNECT_SECONDS = 10.0
+
+
+class TransientError(EngineError):
+    """A failure after which the same request may safely be sent again."""
+
+    def __init__(self, message: str, pause: float = 0.0) -> None:
+        super().__init__(message)
+        self.pause = pause
+
+
+class HttpOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
+
+    api_key: SecretStr | None = None
+    verify: bool | ssl.SSLContext | str | os.PathLike[str] = True
+    """Whether to check the server's certificate, or a CA bundle or context to check it with."""
+    timeout: float = Field(default=120, gt=0)
+    """The seconds for which the server may say nothing."""
+    max_retries: int = Field(default=4, ge=0)
+    max_connections: int = Field(default=64, ge=1)
+    """Further requests wait their turn here."""
+
+
+class Session:
+    def __init__(self, url: str, **options: Any) -> None:
+        with naming_bad_options(HttpOptions):
+            self._options = given = HttpOptions(**options)
+        self.url = _checked_url(url)
+        key = given.api_key.get_secret_value().strip() if given.api_key else ""
+        if not (key.isascii() and key.isprintable()):
+            raise InputError("api_key must be printable ASCII.")
+        self._key = SecretStr(key)
+        self._turns = asyncio.Semaphore(given.max_connections)
+        self._client = httpx.AsyncClient(
+            base_url=self.url,
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            verify=_trust(given.verify),
+            timeout=httpx.Timeout(given.timeout, connect=min(given.timeout, _CONNECT_SECONDS)),
+            # uvicorn closes an idle connection after five seconds.
+            limits=httpx.Limits(max_connections=None, keepalive_expiry=4),
+        )
+
+    async def json(self, route: str, body: dict[str, Any] | None = None) -> Any:
+        """GET, or POST a body. Nothing that pickcite sends changes the server's state."""
+        attempt = 0
+        while True:
+            try:
+                async with self._request(route, body) as response:
+                    return self._parsed(await response.aread())
+            except TransientError as error:
+                await self.pause(attempt := attempt + 1, error)
+
+    async def events(self, route: str, body: dict[str, Any]) -> AsyncGenerator[Any, None]:
+        """One attempt at a stream of server-sent events."""
+        async with self._request(route, body) as response:
+            pending, done = b"", False
+            # Not by `aiter_lines`, which also breaks at a U+2028 in the model's text.
+            async for chunk in response.aiter_bytes():
+                *lines, pending = (pending + chunk).split(b"\n")
+                for data in [line[5:].strip() for line in lines if line.startswith(b"data:")]:
+                    if not (done := done or data == b"[DONE]"):
+                        yield self._parsed(data)
+        if not done:
+            raise TransientError(f"The stream from {self.url} was cut.")
+
+    async def pause(self, attempt: int, error: TransientError) -> None:
+        """Wait after this many failed attempts, or give up."""
+        if attempt > self._options.max_retries or error.pause > _LONGEST_PAUSE:
+            raise EngineError(f"{error} (Attempts: {attempt}.)") from None
+        backoff = _FIRST_PAUSE * 2 ** min(attempt - 1, 6) * random.SystemRandom().uniform(1, 1.5)
+        await asyncio.sleep(max(backoff, error.pause))
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    def __getstate__(self) -> None:
+        raise UnsupportedError("A connection cannot be pickled, as it may hold an API key.")
+
+    @asynccontextmanager
+    async def _request(self, route: str, body: Any) -> AsyncIterator[httpx.Response]:
+        method = "GET" if body is None else "POST"
+        # No error is chained to httpx's, whose request holds the key.
+        try:
+            async with self._turns, self._client.stream(method, route, json=body) as response:
+                if not response.is_success:
+                    await response.aread()
+                    wait = response.headers.get("Retry-After", "")
+                    pause = int(wait) if wait.isdecimal() else 0
+                    raise self._refusal(response.status_code, _reason(response), pause)
+                yield response
+            return
+        except (httpx.ReadTimeout, httpx.WriteTimeout):
+            # The server may still be at work on it, and a copy would only add to its load.
+            seconds = self._options.timeout
+            failure = EngineError(f"{self.url} timed out: it said nothing for {seconds:g} s.")
+        except httpx.HTTPError as error:
+            kind = EngineError if "[SSL" in str(error) else TransientError
+            failure = kind(self._redacted(f"The connection to {self.url} failed: {error!r}."))
+        raise failure
+
+    def _parsed(self, data: bytes) -> Any:
+        try:
+            found = json.loads(data)
+        except ValueError:
+            raise EngineError(self._redacted(f"{self.url} sent no JSON: {data!r}")[:400]) from None
+        match found:
+            case {"error": {"message": str(reason), "code": int(status)}}:
+                raise self._refusal(status, reason)
+            case {"error": reason} if reason:
+                raise self._refusal(500, str(reason))
+        return found
+
+    def _refusal(self, status: int, reason: str, pause: float = 0) -> PickciteError:
+        message = self._redacted(f"{self.url} answered {status}: {reason}")[:1000]
+        if status in _RETRIED:
+            return TransientError(message, pause)
+        if status in (400, 413, 422):
+            overflow = "maximum context length" in reason or "maximum model length" in reason
+            return (ContextOverflowError if overflow else InputError)(message)
+        if status in (403, 405, 501):
+            return UnsupportedError(message)
+        return EngineError(message + " Check api_key=." * (status == 401))
+
+    def _redacted(self, text: str) -> str:
+        key = self._key.get_secret_value()
+        return text.replace(key, "***") if key else text
+
+
+def _checked_url(url: str) -> str:
+    try:
+        parsed = httpx.URL(url)
+    except (httpx.InvalidURL, TypeError):
+        parsed = httpx.URL()
+    if parsed.scheme not in ("http", "https") or not parsed.host:
+        raise InputError("The server's address must look like http://host:port or https://host.")
+    if parsed.userinfo or parsed.query:
+        raise InputError("The server's address must hold no credentials or query. Use api_key=.")
+    return str(parsed).rstrip("/").removesuffix("/v1")
+
+
+def _trust(verify: Any) -> bool | ssl.SSLContext:
+    if isinstance(verify, bool | ssl.SSLContext):
+        return verify
+    try:
+        return ssl.create_default_context(cafile=verify)
+    except OSError as error:
+        raise InputError(f"Cannot read the CA bundle {verify}: {error}") from None
+
+
+def _reason(response: httpx.Response) -> str:
+    try:
+        found = response.json()
+    except ValueError:
+        return response.text or response.reason_phrase
+    match found:
+        case {"error": {"message": reason} | reason} | {"message": reason} | {"detail": reason}:
+            return str(reason)
+    return response.text

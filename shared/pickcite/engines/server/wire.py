@@ -1,0 +1,111 @@
+"""The bodies of vLLM's routes, as far as we use them."""
+
+import json
+import math
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from pickcite.engines.constraints import to_grammar
+from pickcite.engines.requests import Constraint, Sampling, Usage
+from pickcite.errors import EngineError, UnsupportedError
+
+T = TypeVar("T")
+
+MAX_LABELS = 256
+
+
+class Card(BaseModel):
+    id: str
+    root: str | None = None
+    parent: str | None = None
+    """For a LoRA adapter, its base model."""
+    max_model_len: int | None = None
+
+
+class Models(BaseModel):
+    data: list[Card]
+
+
+class _Details(BaseModel):
+    cached_tokens: int | None = None
+    created_cache_tokens: int | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int
+    completion_tokens: int = 0
+    prompt_tokens_details: _Details | None = None
+
+
+class _Logprobs(BaseModel):
+    tokens: list[str] = Field(min_length=1)
+    top_logprobs: list[dict[str, float]] = Field(min_length=1)
+
+
+class _Choice(BaseModel):
+    text: str = ""
+    token_ids: list[int] | None = None
+    logprobs: _Logprobs | None = None
+    finish_reason: str | None = None
+    stop_reason: str | int | None = None
+
+
+class Completion(BaseModel):
+    model: str | None = None
+    choices: list[_Choice]
+    usage: _Usage | None = None
+
+    @property
+    def used(self) -> Usage:
+        counts = self.usage or _Usage(prompt_tokens=0)
+        cache = counts.prompt_tokens_details or _Details()
+        totals = (counts.prompt_tokens, counts.completion_tokens)
+        return Usage(*totals, cache.cached_tokens, cache.created_cache_tokens)
+
+    def logprobs_of(self, labels: list[int]) -> tuple[dict[int, float], int]:
+        """The labels' log-probabilities, and the likeliest token."""
+        found = self.choices[0].logprobs if self.choices else None
+        if found is None or any(f"token_id:{id_}" not in found.top_logprobs[0] for id_ in labels):
+            raise UnsupportedError(
+                "The server did not return the labels' log-probabilities. It, and any router in "
+                "front of it, must support logprob_token_ids, as vLLM 0.35 does."
+            )
+        values = found.top_logprobs[0]
+        if math.fsum(math.exp(min(value, 1)) for value in values.values()) > 1.01:
+            raise UnsupportedError(
+                "The server returns logits. Start it with --logprobs-mode raw_logprobs."
+            )
+        top = int(found.tokens[0].removeprefix("token_id:"))
+        return {id_: values[f"token_id:{id_}"] for id_ in labels}, top
+
+
+def parse(kind: type[T], body: object) -> T:
+    try:
+        return TypeAdapter(kind).validate_python(body)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = ".".join(map(str, fault["loc"]))
+        raise EngineError(f"The server's reply is not vLLM's: {where}: {fault['msg']}.") from None
+
+
+def sampling_body(sampling: Sampling) -> dict[str, Any]:
+    """Every option is sent, or the server would take it from the model's generation config."""
+    return sampling.model_dump(mode="json") | {"stop": sampling.stop or []}
+
+
+def read_body(labels: list[int]) -> dict[str, Any]:
+    asked = {"logprobs": 1, "logprob_token_ids": labels, "return_tokens_as_token_ids": True}
+    return sampling_body(Sampling(max_tokens=1, seed=0)) | asked
+
+
+def constraint_body(constraint: Constraint, backend: str) -> dict[str, Any]:
+    if constraint is None:
+        return {}
+    if isinstance(constraint, str) or backend != "xgrammar":
+        return {"structured_outputs": {"grammar": to_grammar(constraint, backend)}}
+    # vLLM 0.35 bounds a schema's whitespace for one request only in this form. As a string, it
+    # also keeps the order of its keys through a router.
+    schema = {"type": "json_schema", "json_schema": constraint, "max_whitespace_cnt": 1}
+    tag = json.dumps({"type": "structural_tag", "format": schema}, ensure_ascii=False)
+    return {"structured_outputs": {"structural_tag": tag}}

@@ -1,0 +1,1 @@
+"""Hugging Face transformers in this process, for machines that vLLM has no wheel for."""

@@ -1,0 +1,58 @@
+"""Forward passes that go on from the longest prefix among the last few prompts."""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from transformers import DynamicCache
+
+_KEPT = 4
+# Short enough that other callers and cancellations do not wait for a whole prompt.
+_CHUNK = 256
+
+
+@dataclass(eq=False)
+class Cached:
+    token_ids: list[int]
+    """Those that the cache holds."""
+    cache: DynamicCache
+
+
+class Prefixes:
+    """Not thread-safe: one thread makes every call."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self._recent: deque[Cached] = deque(maxlen=_KEPT)
+
+    def start(self, token_ids: list[int]) -> Cached:
+        """A sequence that holds what is known of these ids, short of the last."""
+        shared = {old: _shared(old.token_ids, token_ids[:-1]) for old in self._recent}
+        best = max(shared, key=shared.__getitem__, default=None)
+        # Without a config every layer keeps all its keys, so a sliding window can be cut too.
+        new = Cached([], DynamicCache())
+        if best and (count := shared[best]):
+            layers: Any = best.cache.layers
+            kept = [(one.keys[..., :count, :], one.values[..., :count, :]) for one in layers]
+            new = Cached(token_ids[:count], DynamicCache(kept))
+            # A prompt that is mostly another's takes its place, so a batch evicts no others.
+            if 2 * count > len(best.token_ids):
+                self._recent.remove(best)
+        self._recent.append(new)
+        return new
+
+    @torch.inference_mode()
+    def advance(self, sequence: Cached, token_ids: list[int]) -> torch.Tensor:
+        """Feed the next chunk of these ids, and return the logits after it."""
+        chunk = token_ids[len(sequence.token_ids) :][:_CHUNK]
+        inputs = torch.tensor([chunk], device=self._model.device)
+        output = self._model(inputs, past_key_values=sequence.cache, logits_to_keep=1)
+        sequence.token_ids += chunk
+        logits: torch.Tensor = output.logits[0, -1].float().cpu()
+        return logits
+
+
+def _shared(a: list[int], b: list[int]) -> int:
+    differing = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
+    return next(differing, min(len(a), len(b)))

@@ -1,0 +1,103 @@
+"""A model's chat template applied as vLLM applies it, where vLLM is not at hand. No torch."""
+
+import json
+import logging
+from functools import cache
+from typing import Any
+
+from pickcite.errors import EngineError, InputError, UnsupportedError
+from pickcite.prompts.messages import Message, parts_of, text_of
+from pickcite.prompts.renderer import Renderer
+from pickcite.prompts.vocabulary import Vocabulary
+
+
+def hub_renderer(
+    name: str, context_length: int, chat_template: str | None = None, **options: Any
+) -> Renderer:
+    template = HubTemplate(name, chat_template, options)
+    return Renderer(template, Vocabulary.of(template.tokenizer), context_length)
+
+
+class HubTemplate:
+    def __init__(self, name: str, chat_template: str | None, options: dict[str, Any]) -> None:
+        # transformers 5.25 warns as it is imported that PyTorch is missing. None is needed.
+        logging.getLogger("transformers").addFilter(_not_about_torch)
+        from transformers import AutoTokenizer
+
+        try:
+            self.tokenizer: Any = AutoTokenizer.from_pretrained(name, **options)
+        except (OSError, ValueError) as error:
+            raise EngineError(f"The tokenizer of {name} could not be loaded: {error}") from error
+        if chat_template is None and self.tokenizer.chat_template is None:
+            raise UnsupportedError(f"{name} has no chat template. Pass one as chat_template=.")
+        self._chat_template = chat_template
+        self._takes_parts = cache(self._probe_parts)
+
+    def __call__(self, messages: list[Any], tools: list[Any] | None, kwargs: dict[str, Any]) -> str:
+        try:
+            tools = tools and [_tool(tool) for tool in tools]
+            source = self.tokenizer.get_chat_template(self._chat_template, tools)
+            if '"developer"' not in source and "'developer'" not in source:
+                messages = _without_developer(messages)
+            turns = [_turn(message, self._takes_parts(source)) for message in messages]
+            return self._apply(turns, source, tools=tools, **kwargs)
+        except Exception as error:  # A template is a program, and may raise anything.
+            raise InputError(f"The chat template cannot render these messages: {error}") from error
+
+    def _apply(self, turns: list[Any], source: str, **kwargs: Any) -> str:
+        kwargs = {"add_generation_prompt": True, **kwargs, "tokenize": False}
+        return str(self.tokenizer.apply_chat_template(turns, chat_template=source, **kwargs))
+
+    def _probe_parts(self, source: str) -> bool:
+        """Whether the template reads content as a list of parts."""
+        turn = {"role": "user", "content": [{"type": "text", "text": "probe-text"}]}
+        try:
+            text = self._apply([turn], source)
+        except Exception:
+            return False
+        return "probe-text" in text and "'probe-text'" not in text and '"probe-text"' not in text
+
+
+def _not_about_torch(record: logging.LogRecord) -> bool:
+    return "PyTorch was not found" not in record.getMessage()
+
+
+def _tool(tool: dict[str, Any]) -> dict[str, Any]:
+    """Templates print a tool whole, so its keys are those of a server, in that order."""
+    given = tool["function"]
+    function = {"name": given["name"]} | {k: given.get(k) for k in ("description", "parameters")}
+    function |= {k: given[k] for k in ("strict", "defer_loading") if given.get(k) is not None}
+    return {"type": "function", "function": function}
+
+
+def _without_developer(messages: list[Message]) -> list[Message]:
+    if all(message["role"] != "developer" for message in messages):
+        return messages
+    rules = [message for message in messages if message["role"] in ("system", "developer")]
+    if rules == messages[:1]:
+        return [{**rules[0], "role": "system"}, *messages[1:]]
+    text = "\n\n".join(filter(None, map(_joined, rules)))
+    return [{"role": "system", "content": text}, *(m for m in messages if m not in rules)]
+
+
+def _joined(message: Message) -> str:
+    return "\n".join(filter(None, map(text_of, parts_of(message))))
+
+
+def _turn(message: Message, as_parts: bool) -> dict[str, Any]:
+    role, texts = message["role"], map(text_of, parts_of(message))
+    turn: dict[str, Any] = {"role": role, "content": _joined(message)}
+    if as_parts:
+        parts = [{"type": "text", "text": text} for text in texts]
+        turn["content"] = "\n".join(part["text"] for part in parts) if role == "tool" else parts
+    if role == "assistant" and message.get("tool_calls"):
+        turn["tool_calls"] = [_call(call) for call in message["tool_calls"]]
+    if role == "assistant" and message.get("reasoning") is not None:
+        turn["reasoning"] = turn["reasoning_content"] = message["reasoning"]
+    return turn | {key: message[key] for key in ("tool_call_id", "name") if key in message}
+
+
+def _call(call: dict[str, Any]) -> dict[str, Any]:
+    arguments = call["function"].get("arguments") or {}
+    parsed = json.loads(arguments) if isinstance(arguments, str) else arguments
+    return call | {"function": call["function"] | {"arguments": parsed}}

@@ -1,0 +1,180 @@
+"""Faults from a mock server end in a result or a clear error."""
+
+import logging
+import pickle
+import ssl
+import time
+import traceback
+
+import pytest
+import trustme
+
+import pickcite
+from pickcite import EngineError, InputError, TokenizedPrompt, UnsupportedError
+from pickcite.engines import Read
+from tests.fakes import byte_vocabulary
+from tests.mock_server import MockServer, drop, hang, read, refuse, save_tokenizer, stream
+from tests.servers import free_port
+
+PROMPT = TokenizedPrompt([1, 2, 3])
+KEY = "sk-do-not-print"
+
+
+@pytest.fixture(scope="module")
+def tokenizer(tmp_path_factory):
+    return save_tokenizer(tmp_path_factory.mktemp("tokenizer"))
+
+
+@pytest.fixture
+def mock(tokenizer, monkeypatch):
+    monkeypatch.setattr("pickcite.engines.server.session._FIRST_PAUSE", 0.001)
+    with MockServer(tokenizer) as server:
+        yield server
+
+
+def logprobs(mock, *script, **options):
+    mock.script += script
+    with pickcite.connect(mock.url, **options) as engine:
+        return engine.read([Read(PROMPT, (7, 8))])[0].logprobs
+
+
+def deltas(mock, *script):
+    mock.script += script
+    with pickcite.connect(mock.url) as engine:
+        return list(engine.generate(PROMPT, pickcite.Sampling(temperature=1)))
+
+
+def test_a_read_is_retried_after_429_500_and_a_dropped_connection(mock):
+    started = time.monotonic()
+    busy = refuse(429, headers={"Retry-After": "1"})
+    assert logprobs(mock, busy, refuse(500), drop, read()) == (-2.0, -2.0)
+    assert time.monotonic() - started > 1
+
+
+def test_retries_are_bounded_and_the_error_carries_the_servers_reason(mock):
+    with pytest.raises(EngineError, match=r"500: out of memory.*Attempts: 3"):
+        logprobs(mock, *[refuse(500, "out of memory")] * 9, max_retries=2)
+    assert len(mock.requests) == 3
+
+
+@pytest.mark.parametrize(
+    ("fault", "error", "cause"),
+    [
+        (refuse(400, "bad grammar"), InputError, "bad grammar"),
+        (refuse(400, "maximum context length is 9"), pickcite.ContextOverflowError, "is 9"),
+        (refuse(401, "Unauthorized"), EngineError, "api_key"),
+        (refuse(404, "The model `mock` does not exist."), EngineError, "does not exist"),
+        (refuse(429, headers={"Retry-After": "3600"}), EngineError, "429"),
+        (hang, EngineError, "timed out"),
+        (read(model="another"), EngineError, "'another', not 'mock'"),
+        (read(logprob=11.5), UnsupportedError, "logits"),
+        (lambda handler: handler.reply(200, {"choices": [{}]}), UnsupportedError, "logprob_token"),
+        (lambda handler: handler.reply(200, ["other"]), EngineError, "not vLLM's"),
+        (lambda handler: handler.reply(200), EngineError, "no JSON"),
+    ],
+)
+def test_what_a_retry_would_not_mend_fails_at_once(mock, fault, error, cause):
+    with pytest.raises(error, match=cause):
+        logprobs(mock, fault, read(), timeout=0.5)
+    assert len(mock.requests) == 1
+
+
+def test_a_cut_stream_is_replayed_with_nothing_repeated_or_lost(mock):
+    failure = {"error": {"message": "engine died", "code": 500}}
+    found = deltas(
+        mock,
+        stream("The ", "fer", end=None),
+        stream("The", end=failure),
+        stream("The f", end="abort"),
+        stream("Th", "e ferry", "\u2028leaves"),
+    )
+    assert "".join(delta.text for delta in found) == "The ferry\u2028leaves"
+    assert (
+        "".join(chr(id_) for delta in found for id_ in delta.token_ids) == "The ferry\u2028leaves"
+    )
+    assert [delta.finish_reason for delta in found if delta.finish_reason] == ["stop"]
+    [seed] = {request["seed"] for request in mock.requests}
+    assert isinstance(seed, int)
+
+
+@pytest.mark.parametrize("second", [stream("A boat leaves"), stream("The")])
+def test_a_replay_that_differs_is_an_error(mock, second):
+    with pytest.raises(EngineError, match="broke after 7 characters"):
+        deltas(mock, stream("The fer", end=None), second)
+
+
+def test_a_stream_that_is_always_cut_is_never_passed_off_as_whole(mock):
+    with pytest.raises(EngineError, match="was cut"):
+        deltas(mock, *[stream("The", end=None)] * 9)
+
+
+def test_every_sampling_option_is_sent(mock):
+    deltas(mock, stream("Hi"))
+    assert all(mock.requests[0][name] is not None for name in pickcite.Sampling.model_fields)
+
+
+def test_a_wrong_or_ambiguous_model_is_named(mock):
+    with pytest.raises(InputError, match=r"does not serve 'other'. It serves \['mock'\]"):
+        pickcite.connect(mock.url, model="other")
+    mock.cards += [{"id": "adapter", "root": "/lora", "parent": "mock"}]
+    assert pickcite.connect(mock.url + "/v1/").model == "mock"
+    mock.cards += [{"id": "second"}]
+    with pytest.raises(InputError, match="Name one with model="):
+        pickcite.connect(mock.url)
+
+
+def test_a_tokenizer_that_is_missing_or_wrong_asks_for_the_right_one(mock, tokenizer, tmp_path):
+    mock.cards[0]["root"] = str(tmp_path)
+    with pytest.raises(EngineError, match="tokenizer="):
+        pickcite.connect(mock.url)
+    mock.tokens = [5, 6, 7]
+    with pytest.raises(InputError, match="not the tokenizer"):
+        pickcite.connect(mock.url, tokenizer=tokenizer)
+
+
+def test_a_server_with_another_template_is_warned_of(mock):
+    from pickcite.engines.server.discovery import _PROBE
+
+    mock.tokens = byte_vocabulary().encode(f"User: {_PROBE}")
+    with pytest.warns(UserWarning, match="chat_template="):
+        pickcite.connect(mock.url)
+
+
+def test_the_key_is_sent_but_never_shown_logged_or_serialized(mock, caplog):
+    from langchain_core.load import dumps
+
+    from langchain_pickcite import ChatPickcite
+
+    caplog.set_level(logging.DEBUG)
+    engine = pickcite.connect(mock.url, api_key=KEY)
+    mock.script += [refuse(401, f"The key {KEY} is wrong")]
+    with pytest.raises(EngineError, match="is wrong") as raised:
+        engine.read([Read(PROMPT, (7,))])
+    llm = ChatPickcite(engine=engine)
+    shown = [*traceback.format_exception(raised.value), caplog.text, repr(llm), dumps(llm)]
+    assert mock.keys == [f"Bearer {KEY}"]
+    assert KEY not in "".join([*shown, repr(vars(engine._session))])
+    with pytest.raises(UnsupportedError, match="pickled"):
+        pickle.dumps(engine._session)
+
+
+def test_tls_is_verified(tokenizer, tmp_path):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    with MockServer(tokenizer, context) as server:
+        with pytest.raises(EngineError, match="CERTIFICATE_VERIFY_FAILED"):
+            pickcite.connect(server.url)
+        assert logprobs(server, read(), verify=tmp_path / "ca.pem") == (-2.0, -2.0)
+
+
+def test_a_bad_address_or_option_is_named(mock):
+    with pytest.raises(EngineError, match=r"connection to .* failed"):
+        pickcite.connect(f"http://127.0.0.1:{free_port()}")
+    with pytest.raises(InputError, match="must look like"):
+        pickcite.connect("127.0.0.1:8000")
+    with pytest.raises(InputError, match="no credentials") as raised:
+        pickcite.connect(mock.url.replace("//", f"//me:{KEY}@"))
+    assert KEY not in str(raised.value)
+    with pytest.raises(InputError, match="timout"):
+        pickcite.connect(mock.url, timout=3)
