@@ -65,12 +65,16 @@ def by_embedding(row: Row) -> list[str]:
 
 def selection(bench: Bench, count: int) -> None:
     rows = rows_of(bench, count)
-    ours, stock = ToolRouterMiddleware(engine=bench.engine), LLMToolSelectorMiddleware(max_tools=1)
+    ours = ToolRouterMiddleware(engine=bench.engine)
     results = bench.run("tools-router", rows, lambda row: select(bench, ours, row))
     print(f"ToolRouterMiddleware: {summary(results)}")
     print(f"  MiniLM: {share([by_embedding(r)[0] == r['label'] for r in rows if r['label']])}")
     print(f"  on the peer's rows: {summary(results[:PEER_ROWS])}")
-    results = bench.run("tools-stock", rows[:PEER_ROWS], lambda row: select(bench, stock, row))
+
+
+def stock_selector(bench: Bench, count: int) -> None:
+    rows, stock = rows_of(bench, min(count, PEER_ROWS)), LLMToolSelectorMiddleware(max_tools=1)
+    results = bench.run("tools-stock", rows, lambda row: select(bench, stock, row))
     print(f"LLMToolSelectorMiddleware: {summary(results)}")
 
 
@@ -101,6 +105,12 @@ def calls(bench: Bench, count: int) -> None:
             break
         return {"kept": [call["name"] for call in made], "arguments": [c["args"] for c in made]}
 
+    results = bench.run("tools-calls", rows_of(bench, count), by_read)
+    print(f"ChatPickcite.bind_tools: {summary(results)}, {validity(results)}")
+    print(f"  on the peer's rows: {summary(results[:PEER_ROWS])}")
+
+
+def own_format(bench: Bench, count: int) -> None:
     async def native(row: Row) -> Row:
         prompt = bench.engine.render(
             [{"role": "user", "content": row["request"]}],
@@ -110,11 +120,7 @@ def calls(bench: Bench, count: int) -> None:
         stream = bench.engine.agenerate(prompt, Sampling(max_tokens=MAX_TOKENS))
         return parse_native("".join([delta.text async for delta in stream]))
 
-    rows = rows_of(bench, count)
-    results = bench.run("tools-calls", rows, by_read)
-    print(f"ChatPickcite.bind_tools: {summary(results)}, {validity(results)}")
-    print(f"  on the peer's rows: {summary(results[:PEER_ROWS])}")
-    results = bench.run("tools-native", rows[:PEER_ROWS], native)
+    results = bench.run("tools-native", rows_of(bench, min(count, PEER_ROWS)), native)
     print(f"The model's own format: {summary(results)}, {validity(results)}")
 
 
@@ -141,7 +147,7 @@ def validity(results: Sequence[Row]) -> str:
     return f"valid arguments {share(valid)} with {cut} more cut by max_tokens"
 
 
-PARTS = {"selection": selection, "pool": pool, "calls": calls}
+PARTS = {part.__name__: part for part in (selection, stock_selector, pool, calls, own_format)}
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langchain_pickcite.errors import langchain_errors
 from langchain_pickcite.messages import to_state
 from pickcite import Engine, InputError, concurrency
-from pickcite.decisions.tools import SHORTLIST, ToolSelector, describe_tool, recent
+from pickcite.decisions.tools import NONE_ABOVE, SHORTLIST, ToolSelector, describe_tool, recent
 from pickcite.engines.loading import EngineSource
 
 
@@ -22,7 +22,7 @@ class _Selecting:
         self,
         *,
         max_tools: int = 3,
-        none_above: float = 0.5,
+        none_above: float = NONE_ABOVE,
         embeddings: Embeddings | None = None,
         shortlist: int = SHORTLIST,
         engine: Engine | None = None,

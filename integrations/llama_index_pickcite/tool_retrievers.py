@@ -9,7 +9,7 @@ from llama_index.core.schema import QueryBundle
 from llama_index.core.tools import BaseTool
 
 from pickcite import Engine, InputError, concurrency
-from pickcite.decisions.tools import SHORTLIST, ToolSelector, describe_tool
+from pickcite.decisions.tools import NONE_ABOVE, SHORTLIST, ToolSelector, describe_tool
 from pickcite.engines.loading import EngineSource
 
 
@@ -24,7 +24,7 @@ class DecisionToolRetriever(ObjectRetriever[BaseTool]):
         tools: Sequence[BaseTool],
         *,
         max_tools: int = 3,
-        none_above: float = 0.5,
+        none_above: float = NONE_ABOVE,
         embed_model: BaseEmbedding | None = None,
         shortlist: int = SHORTLIST,
         engine: Engine | None = None,

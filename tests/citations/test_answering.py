@@ -81,6 +81,18 @@ def test_abstention_allows_for_a_model_that_leans_to_no(here, when_plain, abstai
     assert answer(TWO, weigh=weigh).end.abstained == abstains
 
 
+@pytest.mark.parametrize(("when_plainly_not", "abstains"), [(0.1, False), (0.8, True)])
+def test_a_second_read_overrules_an_abstention_if_the_model_gets_plain_cases_right(
+    when_plainly_not, abstains
+):
+    def weigh(prompt, reply):
+        yes = 0.1 if FERRY[0] in prompt and "Unanswerable" not in prompt else 0.9
+        yes = when_plainly_not if "Who founded" in prompt else yes
+        return yes if reply in "YA" else 1 - yes
+
+    assert answer(TWO, weigh=weigh).end.abstained == abstains
+
+
 def test_dropping_every_sentence_is_an_abstention():
     reply = answer(TWO, weigh=doubts("e"), unsupported="drop", abstention="No idea.")
     assert (reply.answer.text, reply.end.abstained) == ("No idea.", True)

@@ -10,7 +10,15 @@ TOOLS = {f"tool_{number:03}": f"Does job {number}" for number in range(1000)}
 
 
 def selector(wanted, context=100_000, **options):
-    engine = FakeEngine(prefers(lambda text: wanted if text == "go" else None), context=context)
+    choosing = prefers(lambda text: wanted if text == "go" else None)
+
+    def weigh(prompt, reply):
+        if "call this tool now?" not in prompt:
+            return choosing(prompt, reply)
+        needed = f"Tool: {wanted}" in prompt or "pea soup" in prompt
+        return 9.0 if reply == "NY"[needed] else 1.0
+
+    engine = FakeEngine(weigh, context=context)
     return ToolSelector(EngineSource(engine), 3, **options)
 
 
@@ -20,7 +28,14 @@ async def test_tools_that_overflow_the_context_are_ranked_in_rounds():
 
 
 async def test_no_tool_is_selected_when_none_fits():
-    assert await selector("none_of_these").select("go", {"a": None, "b": None}) == {}
+    assert await selector(None).select("go", {"a": None, "b": None}) == {}
+    assert len(await selector(None, none_above=1).select("go", {"a": None, "b": None})) == 2
+
+
+@pytest.mark.parametrize(("wanted", "count"), [("none_of_these", 0), ("a", 2)])
+async def test_a_model_that_fails_the_plain_checks_goes_by_the_list(wanted, count):
+    selecting = ToolSelector(EngineSource(FakeEngine(prefers(lambda text: wanted))), 3)
+    assert len(await selecting.select("go", {"a": None, "b": None})) == count
 
 
 async def test_with_embeddings_only_a_shortlist_is_read():
@@ -29,7 +44,7 @@ async def test_with_embeddings_only_a_shortlist_is_read():
 
     selecting = selector("tool_777", embed=embed, shortlist=5)
     assert next(iter(await selecting.select("go", TOOLS))) == "tool_777"
-    assert {p.count("Does job") for p in selecting.source.get().read_prompts} == {5}
+    assert {p.count("Does job") for p in selecting.source.get().read_prompts} == {5, 1, 0}
 
 
 async def test_too_many_tools_are_refused():

@@ -2,20 +2,18 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
-from pickcite.decisions import Option, Question, Reader
+from pickcite.decisions import Option, Reader
+from pickcite.decisions.checks import yes_or_no
 from pickcite.decisions.state import state_text
-from pickcite.decisions.strategies import YesOrNo
-from pickcite.decisions.tools import describe_tool, recent
+from pickcite.decisions.tools import NONE_ABOVE, chance_of_none, describe_tool, rank, recent
 from pickcite.engines import Usage
 from pickcite.errors import InputError
 from pickcite.prompts import Message
 
-_REPLY = Option("reply_to_user", "No tool here does what is asked, or none is needed.", True)
-# Offered "reply" among the tools, a small model copies the call that it has just seen.
-_ANOTHER_CALL = YesOrNo("Must the assistant call another tool before it can answer?")
+_ANOTHER_CALL = yes_or_no("Must the assistant call another tool before it can answer?")
 
 
 @dataclass(frozen=True)
@@ -27,10 +25,10 @@ class Tool:
     @classmethod
     def from_openai(cls, tool: Mapping[str, Any]) -> Self:
         match tool:
-            case {"function": {"name": str(name)} as function} if name != _REPLY.name:
+            case {"function": {"name": str(name)} as function}:
                 parameters = function.get("parameters") or {"type": "object", "properties": {}}
                 return cls(name, function.get("description") or "", parameters)
-        raise InputError(f"A tool needs a function with a name of its own; got {tool!r:.200}.")
+        raise InputError(f"A tool needs a function with a name; got {tool!r:.200}.")
 
     @property
     def request(self) -> str:
@@ -68,23 +66,26 @@ async def choose(
     reader: Reader, messages: Sequence[Message], tools: Sequence[Tool], *, may_reply: bool
 ) -> tuple[Tool | None, Usage]:
     """The tool to call next, or None to answer."""
-    options = [Option(t.name, describe_tool(t.description, t.parameters)) for t in tools]
+    described = {tool.name: describe_tool(tool.description, tool.parameters) for tool in tools}
     rules = [message for message in messages if message["role"] in ("system", "developer")]
-    state, usage = [*rules, *recent(messages)], Usage()
-    if may_reply and messages[-1]["role"] == "tool":
-        listing = "\n- ".join(["The assistant's tools:", *map(str, options)])
-        shown = f"{listing}\n\n{state_text(state)}\n\n"
-        [needed] = await replace(reader, strategy=_ANOTHER_CALL).ask(shown, [Question.yes_no("")])
-        if needed.choice == "no":
-            return None, needed.usage
-        usage = needed.usage
-    elif may_reply:
-        options.append(_REPLY)
-    if len(options) == 1:
+    text, usage = state_text([*rules, *recent(messages)]), Usage()
+    mid_task = messages[-1]["role"] == "tool"
+    if may_reply and mid_task:
+        options = (str(Option(*item)) for item in described.items())
+        listing = "\n- ".join(["The assistant's tools:", *options])
+        another, usage = await _ANOTHER_CALL.read(reader, f"{listing}\n\n{text}\n\n")
+        if another <= 0.5:
+            return None, usage
+    if len(tools) == 1 and (mid_task or not may_reply):
         return tools[0], usage
-    question = Question("choice", "What should the assistant do next?", tuple(options))
-    [answer] = await reader.ask(state, [question], state_first=False)
-    return next((tool for tool in tools if tool.name == answer.choice), None), usage + answer.usage
+    ranking = await rank(reader, text, described)
+    name, usage = next(iter(ranking.probabilities)), usage + ranking.usage
+    if may_reply and not mid_task:
+        none, checking = await chance_of_none(reader, text, described, ranking)
+        usage += checking
+        if none > NONE_ABOVE:
+            return None, usage
+    return next(tool for tool in tools if tool.name == name), usage
 
 
 def schema_error(text: str, schema: Mapping[str, Any]) -> str | None:

@@ -93,7 +93,9 @@ class Reader:
     ) -> tuple[list[list[Layout]], list[_Plan]]:
         """Each question's layouts, and a plan for each of those that is not a constant."""
         (text, images), strategy = text_and_images(state), resolve(self.strategy)
-        if state_first is None:
+        if images:
+            state_first = True
+        elif state_first is None:
             state_first = len(questions) > 1 or len(text) > max(_LONG_STATE, _size(questions[0]))
         groups = [strategy.layouts(text, question, state_first) for question in questions]
         varying = [layout for group in groups for layout in group if not layout.constant]

@@ -118,18 +118,6 @@ def _choice_line(option: Option) -> str:
     return f"- {option.description} => {name}" if option.description else f"- {name}"
 
 
-@dataclass(frozen=True)
-class YesOrNo:
-    """A check of our own, whose question directly follows its state."""
-
-    question: str
-    constant: bool = False
-
-    def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
-        content = f"{state}{self.question} Answer Yes or No."
-        return [Layout(content, {"yes": "Yes", "no": "No"}, constant=self.constant)]
-
-
 STRATEGIES: dict[str, ReadStrategy] = {
     "names": Names(),
     "names_raw": Names(prior_weight=0),

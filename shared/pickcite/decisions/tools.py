@@ -2,14 +2,16 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import starmap
+from dataclasses import dataclass, field, replace
+from itertools import islice, starmap
 from typing import TYPE_CHECKING, Any
 
 from pickcite import concurrency
+from pickcite.decisions.checks import yes_or_no
 from pickcite.decisions.questions import MAX_OPTIONS, Option, Question
 from pickcite.decisions.reader import Reader
 from pickcite.decisions.state import state_text
+from pickcite.engines import Usage
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import ContextOverflowError, InputError
 from pickcite.prompts import Message
@@ -17,11 +19,18 @@ from pickcite.prompts import Message
 if TYPE_CHECKING:
     from pickcite.decisions.fitting.head import Embed, Vectors
 
-SHORTLIST = 16
+SHORTLIST = 8
+NONE_ABOVE = 0.4
 
 _INSTRUCTIONS = "Which tool should the assistant call to fulfil the user's latest request?"
-_NONE = "none_of_these"
-_NO_TOOL = Option(_NONE, "No tool here does what the user asks for, or none is needed.", True)
+_NONE = Option(
+    "none_of_these", "No tool here does what the user asks for, or none is needed.", True
+)
+_NEEDED = yes_or_no("Should the assistant call this tool now?")
+_ASKED = 'Tool: {}\n\nRequest: "{}"\n\n'
+_PLAIN_TOOL = "find_recipe - Find a recipe. (dish)"
+_PLAINLY_NEEDED = [_ASKED.format(_PLAIN_TOOL, "How do I make pea soup?")]
+_PLAINLY_NOT = [_ASKED.format(_PLAIN_TOOL, "Good morning.")]
 # What a routing read is shown of a conversation. The chat model itself still sees all of it.
 _LAST_MESSAGES = 12
 _RESULT_CHARACTERS = 400
@@ -47,12 +56,40 @@ def _clipped(message: Message) -> Message:
     return message
 
 
+@dataclass(frozen=True)
+class Ranking:
+    probabilities: dict[str, float]
+    """By name, the likeliest first. What is left of 1 is the probability of none."""
+    usage: Usage
+
+
+async def rank(reader: Reader, text: str, tools: Mapping[str, str | None]) -> Ranking:
+    if _NONE.name in tools:
+        raise InputError(f"{_NONE.name!r} is reserved. Rename the tool.")
+    question = Question("choice", _INSTRUCTIONS, (*starmap(Option, tools.items()), _NONE))
+    # The tools change from call to call, and reading the bias of each set would double the cost.
+    [answer] = await replace(reader, strategy="names_raw").ask(text, [question], state_first=False)
+    found = {name: answer.probabilities[name] for name in tools}
+    return Ranking({name: found[name] for name in _best(found, len(found))}, answer.usage)
+
+
+async def chance_of_none(
+    reader: Reader, text: str, tools: Mapping[str, str | None], ranking: Ranking
+) -> tuple[float, Usage]:
+    """A model prefers "none" to a general tool, like a search, so one that can is asked apart."""
+    if not await _NEEDED.suits(reader, _PLAINLY_NEEDED, _PLAINLY_NOT):
+        return 1 - sum(ranking.probabilities.values()), Usage()
+    top = next(iter(ranking.probabilities))
+    needed, usage = await _NEEDED.read(reader, _ASKED.format(Option(top, tools[top]), text))
+    return 1 - needed, usage
+
+
 @dataclass
 class ToolSelector:
     source: EngineSource
     max_tools: int
-    none_above: float = 0.5
-    """No tool is selected when the probability that none fits is above this."""
+    none_above: float = NONE_ABOVE
+    """No tool is selected when the probability that none is needed is above this."""
     embed: "Embed | None" = None
     """With it, the model reads only the `shortlist` tools that are nearest to the state."""
     shortlist: int = SHORTLIST
@@ -63,33 +100,32 @@ class ToolSelector:
             raise InputError(
                 f"max_tools must be from 1 to the size of the shortlist; got {self.max_tools}."
             )
+        if not 0 <= self.none_above <= 1:
+            raise InputError(f"none_above must be between 0 and 1; got {self.none_above}.")
 
     async def select(self, state: object, tools: Mapping[str, str | None]) -> dict[str, float]:
         """From descriptions by name, the likeliest tools with their probabilities, or none."""
         if len(tools) > MAX_OPTIONS:
             raise InputError(f"At most {MAX_OPTIONS:,} tools can be ranked; got {len(tools):,}.")
-        if _NONE in tools:
-            raise InputError(f"{_NONE!r} is reserved. Rename the tool.")
         if not tools:
             return {}
         text = state_text(state)
         if self.embed and len(tools) > self.shortlist:
             tools = await asyncio.to_thread(self._nearest, text, tools)
-        found = await self._rank(Reader(await self.source.aget()), text, tools)
-        if found[_NONE] > self.none_above:
-            return {}
-        return {name: found[name] for name in _best(found, self.max_tools)}
+        reader = Reader(await self.source.aget())
+        ranking = await self._rank(reader, text, tools)
+        # After a result, the likeliest tool may be the one that ran, while another is needed.
+        if self.none_above < 1 and not _follows_a_result(state):
+            none, _ = await chance_of_none(reader, text, tools, ranking)
+            if none > self.none_above:
+                return {}
+        return dict(islice(ranking.probabilities.items(), self.max_tools))
 
-    async def _rank(
-        self, reader: Reader, text: str, tools: Mapping[str, str | None]
-    ) -> dict[str, float]:
+    async def _rank(self, reader: Reader, text: str, tools: Mapping[str, str | None]) -> Ranking:
         """Tools that overflow the context are halved, and the best of each half are read again."""
         if len(tools) < MAX_OPTIONS:
-            question = Question(
-                "choice", _INSTRUCTIONS, (*starmap(Option, tools.items()), _NO_TOOL)
-            )
             try:
-                return (await reader.ask(text, [question], state_first=False))[0].probabilities
+                return await rank(reader, text, tools)
             except ContextOverflowError:
                 if len(tools) <= 2:
                     raise
@@ -99,7 +135,7 @@ class ToolSelector:
             for half in (names[: len(names) // 2], names[len(names) // 2 :])
         )
         passed = max(1, min(self.max_tools, len(tools) // 4))
-        finalists = [name for found in halves for name in _best(found, passed)]
+        finalists = [name for half in halves for name in islice(half.probabilities, passed)]
         return await self._rank(reader, text, {name: tools[name] for name in finalists})
 
     def _nearest(self, text: str, tools: Mapping[str, str | None]) -> dict[str, str | None]:
@@ -114,4 +150,11 @@ class ToolSelector:
 
 
 def _best(scores: Mapping[str, float], count: int) -> list[str]:
-    return sorted(scores.keys() - {_NONE}, key=lambda name: (-scores[name], name))[:count]
+    return sorted(scores, key=lambda name: (-scores[name], name))[:count]
+
+
+def _follows_a_result(state: object) -> bool:
+    match state:
+        case [*_, {"role": "tool"}]:
+            return True
+    return False
