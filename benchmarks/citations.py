@@ -1,7 +1,6 @@
 """Whether citations are right: source, evidence, answer, abstention and support."""
 
-import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from statistics import mean
 
@@ -12,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.harness import Bench, Row, parser, seconds, share
 from langchain_pickcite import ChatPickcite, read_citations
+from pickcite import Engine
 from pickcite.chat import acheck_answer
 from pickcite.citations import Source, markers, sentences
 from pickcite.citations.evidence import EvidenceIndex
@@ -136,39 +136,47 @@ def support(bench: Bench, name: str, count: int) -> None:
     )
 
 
-def peers(bench: Bench, name: str, count: int) -> None:
+def citeformer_answers(engine: Engine) -> Callable[[Row], str]:
+    """On transformers, in the engine's dtype: citeformer 0.3's vLLM backend fails on vLLM 0.35."""
     import citeformer
     from citeformer.backends.hf import HFBackend
     from citeformer.prompts import build_rag_prompt
 
-    async def llama_index(row: Row) -> Row:
-        shown = "\n\n".join(f"Source {n}:\n{text}" for n, text in enumerate(texts_of(row), 1))
-        prompt = CITATION_QA_TEMPLATE.format(context_str=shown, query_str=row["question"])
-        return {"text": await plain(bench, prompt)}
+    backend = HFBackend(engine.model, dtype="bf16" if "bfloat16" in engine.summary else "fp32")
 
-    async def constrained(row: Row) -> Row:
+    def answer(row: Row) -> str:
         sources = [
             citeformer.Source(
                 metadata={"id": s["id"], "type": "book", "title": s["title"]}, content=s["text"]
             )
             for s in row["sources"]
         ]
-        turn = [
-            {"role": "user", "content": build_rag_prompt(query=row["question"], sources=sources)}
-        ]
+        request = build_rag_prompt(query=row["question"], sources=sources)
         prompt = backend.tokenizer.apply_chat_template(
-            turn, tokenize=False, add_generation_prompt=True, enable_thinking=False
+            [{"role": "user", "content": request}],
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=False,
         )
         options = {"max_new_tokens": MAX_TOKENS, "temperature": 0.0}
-        text = await asyncio.to_thread(
-            backend.generate, prompt, sources, citeformer.Policy.REQUIRED, **options
-        )
-        return {"text": text}
+        return str(backend.generate(prompt, sources, citeformer.Policy.REQUIRED, **options))
+
+    return answer
+
+
+def peers(bench: Bench, name: str, count: int) -> None:
+    async def llama_index(row: Row) -> Row:
+        shown = "\n\n".join(f"Source {n}:\n{text}" for n, text in enumerate(texts_of(row), 1))
+        prompt = CITATION_QA_TEMPLATE.format(context_str=shown, query_str=row["question"])
+        return {"text": await plain(bench, prompt)}
+
+    async def constrained(row: Row) -> Row:
+        return {"text": citeformer(row)}
 
     rows = bench.rows(name)[: min(count, PEER_ROWS)]
     results = bench.run(f"{name}-llama-index", rows, llama_index)
     print(f"LlamaIndex's citation prompt: {summary(results)}, {seconds(results)}")
-    backend = HFBackend(bench.engine.model, dtype="float32")
+    citeformer = citeformer_answers(bench.engine)
     results = bench.run(f"{name}-citeformer", rows, constrained, width=1)
     print(f"citeformer: {summary(results)}, {seconds(results)}")
 

@@ -23,11 +23,12 @@ Row: TypeAlias = dict[str, Any]
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
-def parser(description: str | None, rows: int) -> argparse.ArgumentParser:
+def parser(description: str | None, rows: int | None) -> argparse.ArgumentParser:
     found = argparse.ArgumentParser(description=description)
     found.add_argument("data", type=Path, help="a folder of data sets: see docs/benchmarks.md")
     found.add_argument("--model", default="HuggingFaceTB/SmolLM3-3B")
-    found.add_argument("--rows", type=int, default=rows)
+    if rows:
+        found.add_argument("--rows", type=int, default=rows)
     found.add_argument("--results", type=Path, default=Path(__file__).parent / "results")
     return found
 

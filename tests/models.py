@@ -1,7 +1,5 @@
 """The models that tests run, and small ones that they make."""
 
-import time
-
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMALL = "ibm-granite/granite-4.0-350m"
 THINKING = "HuggingFaceTB/SmolLM3-3B"
@@ -45,10 +43,3 @@ def save_random_model(folder, config_name, tokenizer_of=TINY, **options):
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return model.eval()
-
-
-def becomes_idle(engine, seconds=3):
-    deadline = time.monotonic() + seconds
-    while engine._loop.unfinished and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return not engine._loop.unfinished

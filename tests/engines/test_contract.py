@@ -9,12 +9,13 @@ import pytest
 from langchain_core.decisions import Choice, Noul, Score
 
 import pickcite
+from benchmarks.stress.load import becomes_idle
 from langchain_pickcite import ChatPickcite, Classifier, PickciteDecisions
 from llama_index_pickcite import Pickcite
 from pickcite import InputError, Sampling, TokenizedPrompt, UnsupportedError
 from pickcite.engines import Read
 from tests.conversations import IMAGE, conversations
-from tests.models import TINY, becomes_idle, user
+from tests.models import TINY, user
 
 TOLERANCE = 1e-3
 ENDLESS = {"sampling": Sampling(max_tokens=1500), "constraint": 'root ::= ("a b ")+ "\\u0001"'}

@@ -8,10 +8,10 @@ from langchain_core.exceptions import ContextOverflowError
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import RunnableLambda, RunnablePassthrough
 
+from benchmarks.stress.load import becomes_idle
 from langchain_pickcite import ChatPickcite, CitedAnswer, read_citations
 from tests.citations.scripted import agreeable
 from tests.fakes import FakeEngine
-from tests.models import becomes_idle
 from tests.samples import FERRY
 
 DOCUMENTS = [

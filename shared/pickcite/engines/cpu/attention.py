@@ -1,6 +1,7 @@
-"""Paged causal attention in PyTorch, with sliding windows and soft-capping."""
+"""Paged causal attention, with sliding windows and soft-capping."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,21 +16,24 @@ from vllm.v1.attention.backend import (
 from vllm.v1.attention.backends.cpu_attn import CPUAttentionBackend
 from vllm.v1.kv_cache_layout import KVCacheLayout
 
-from pickcite.engines.cpu.attention_plan import Group, Span, plan
+from pickcite.engines.cpu import compiled
+from pickcite.engines.cpu.attention_plan import Plan, Shape, Span, plan
+from pickcite.engines.cpu.compiled import array
 from pickcite.engines.cpu.platform import refuse
+from pickcite.engines.cpu.threads import share_out
 
 
 @dataclass
 class Step:
-    """The requests of one forward pass. Layers with the same window share one plan."""
+    """The requests of one forward pass. Layers of the same shape share one plan."""
 
     spans: list[Span]
-    _plans: dict[int | None, list[Group]] = field(default_factory=dict)
+    _plans: dict[Shape, Plan] = field(default_factory=dict)
 
-    def groups(self, window: int | None, dtype: torch.dtype) -> list[Group]:
-        if window not in self._plans:
-            self._plans[window] = plan(self.spans, window, dtype)
-        return self._plans[window]
+    def plan(self, shape: Shape) -> Plan:
+        if shape not in self._plans:
+            self._plans[shape] = plan(self.spans, shape)
+        return self._plans[shape]
 
 
 class StepBuilder(AttentionMetadataBuilder[Any]):
@@ -107,30 +111,32 @@ class TorchAttention(AttentionImpl[Any]):
     ) -> torch.Tensor:
         if attn_metadata is None:  # vLLM's dummy run.
             return output.zero_()
-        cache = _by_slot(kv_cache)
-        for group in attn_metadata.groups(self._window, query.dtype):
+        cache, shared = _by_slot(kv_cache), self.num_heads // self.num_kv_heads
+        in_place = query.dtype in compiled.DTYPES and not self._soft_cap
+        step = attn_metadata.plan(Shape(self._window, shared, query.dtype, in_place))
+        if count := len(step.bounds) - 1:
+            inputs = array(query[:count].contiguous()), array(cache), step.slots, step.bounds
+            share_out(partial(compiled.attend_one_each, *inputs, self.scale, array(output)))
+        for group in step.groups:
             entries = cache.index_select(0, group.slots).transpose(0, 1)
             keys, values = entries[..., : self.head_size], entries[..., self.head_size :]
-            attended = self._attend(query[group.rows].transpose(0, 1), keys, values, group.mask)
-            output[group.rows] = attended.transpose(0, 1)
+            # The heads that share a key head become its rows, so that it is read once.
+            rows = query[group.rows].unflatten(1, (-1, shared)).transpose(0, 1)
+            attended = self._attend(rows.flatten(1, 2), keys, values, group.mask)
+            output[group.rows] = attended.reshape(rows.shape).transpose(0, 1).flatten(1, 2)
         return output
 
     def _attend(
         self, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, mask: torch.Tensor
     ) -> torch.Tensor:
-        """Each tensor is [heads, tokens, size]."""
-        heads, count, _ = queries.shape
+        """Each tensor is [key heads, rows, size]."""
         if self._soft_cap:
-            scores = queries.unflatten(0, (len(keys), -1)) @ keys[:, None].mT * self.scale
-            scores = torch.tanh(scores.float() / self._soft_cap) * self._soft_cap + mask
-            return (scores.softmax(-1).to(values.dtype) @ values[:, None]).flatten(0, 1)
-        if count == 1:
-            # The heads that share a key head become its rows, so that it is read once.
-            queries = queries.reshape(len(keys), -1, self.head_size)
-        attended = scaled_dot_product_attention(
-            queries[None], keys[None], values[None], mask, scale=self.scale, enable_gqa=True
-        )
-        return attended[0].reshape(heads, count, -1)
+            scores = (queries @ keys.mT * self.scale).float()
+            scores = torch.tanh(scores / self._soft_cap) * self._soft_cap + mask
+            return scores.softmax(-1).to(values.dtype) @ values
+        return scaled_dot_product_attention(
+            queries[None], keys[None], values[None], mask, scale=self.scale
+        )[0]
 
 
 def _by_slot(kv_cache: torch.Tensor) -> torch.Tensor:

@@ -1,10 +1,12 @@
 """Which requests of a step are attended together, and what each query may see.
 
-Requests that share a cached prefix form one group, so that its keys are gathered once.
+Requests that decode are read where their keys lie. Of the rest, those that share a cached prefix
+form one group, so that its keys are gathered once.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 import torch
@@ -29,19 +31,45 @@ class Group:
     rows: slice
     slots: torch.Tensor
     mask: torch.Tensor
-    """Added to the scores: 0 where a query (row) sees a slot (column), and -inf elsewhere."""
+    """Added to the scores: 0 where a query sees a slot (column), and -inf elsewhere.
+
+    A query has a row for each of the heads that share a key head.
+    """
 
 
-def plan(spans: Sequence[Span], window: int | None, dtype: torch.dtype) -> list[Group]:
-    if window is not None:
+@dataclass(frozen=True)
+class Plan:
+    slots: NDArray[np.int64]
+    """Those of the leading requests with one query each, end to end."""
+    bounds: NDArray[np.int64]
+    groups: list[Group]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a plan depends on in a layer."""
+
+    window: int | None
+    heads_per_key: int
+    dtype: torch.dtype
+    decodes_in_place: bool
+
+
+def plan(spans: Sequence[Span], shape: Shape) -> Plan:
+    if (window := shape.window) is not None:
         # vLLM frees the blocks that have left the window, so their slots must not be read.
         spans = [Span(span.queries, span.slots[-(window + span.queries - 1) :]) for span in spans]
-    groups, row = [], 0
-    for members in _runs(spans):
+    single = [
+        s.slots for s in takewhile(lambda s: shape.decodes_in_place and s.queries == 1, spans)
+    ]
+    groups, row = [], len(single)
+    for members in _runs(spans[row:]):
         slots, mask = _visibility(members, window)
         rows = slice(row, row := row + len(mask))
-        groups.append(Group(rows, torch.from_numpy(slots), torch.from_numpy(mask).to(dtype)))
-    return groups
+        by_head = torch.from_numpy(mask).to(shape.dtype).repeat_interleave(shape.heads_per_key, 0)
+        groups.append(Group(rows, torch.from_numpy(slots), by_head))
+    end_to_end = np.concatenate([np.empty(0, np.int64), *single])
+    return Plan(end_to_end, np.cumsum([0, *map(len, single)]), groups)
 
 
 def _cost(queries: int, keys: int) -> int:

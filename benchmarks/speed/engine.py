@@ -1,0 +1,146 @@
+"""The engine against bare vLLM, transformers and llama.cpp, and against the machine's limits."""
+
+import json
+import random
+import subprocess
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import torch
+from transformers import AutoModelForCausalLM
+
+from benchmarks.speed.timing import ENGINE_OPTIONS, Race, salt
+from langchain_pickcite import ChatPickcite
+from pickcite import Engine, Sampling, TokenizedPrompt, concurrency
+from pickcite.engines.vllm.isolation import isolated_start
+
+PREFILL, DECODE = 512, 32
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+# Forcing one ordinary token gives every side the same number of tokens to write.
+FORCED = {1000: 100.0}
+
+Generate = Callable[[list[tuple[int, int]]], None]
+"""Runs requests, each given by the tokens of its prompt and of its reply."""
+
+
+def _ids(count: int) -> list[int]:
+    return [random.randrange(1000, 30_000) for _ in range(count)]
+
+
+def _ours(engine: Engine, sizes: list[tuple[int, int]]) -> None:
+    async def one(prompt: int, reply: int) -> None:
+        sampling = Sampling(max_tokens=reply, logit_bias=FORCED)
+        async for _ in engine.agenerate(TokenizedPrompt(_ids(prompt)), sampling):
+            pass
+
+    concurrency.run(concurrency.gather(one(*size) for size in sizes))
+
+
+def _seconds(generate: Generate, sizes: list[tuple[int, int]]) -> float:
+    started = time.perf_counter()
+    generate(sizes)
+    return time.perf_counter() - started
+
+
+def _prefill(generate: Generate, repeat: int) -> float:
+    return PREFILL / _seconds(generate, [(PREFILL, 1)])
+
+
+def _decode(generate: Generate, repeat: int) -> float:
+    return DECODE / (_seconds(generate, [(4, DECODE + 1)]) - _seconds(generate, [(4, 1)]))
+
+
+def _transformers(race: Race) -> Generate:
+    model = AutoModelForCausalLM.from_pretrained(race.bench.engine.model, dtype=race.dtype)
+    model.to(DEVICE)
+
+    def generate(sizes: list[tuple[int, int]]) -> None:
+        width, longest = map(max, zip(*sizes, strict=True))
+        ids = torch.tensor([[0] * (width - n) + _ids(n) for n, _ in sizes], device=DEVICE)
+        lengths = {"min_new_tokens": longest, "max_new_tokens": longest}
+        model.generate(
+            ids, attention_mask=ids > 0, do_sample=False, pad_token_id=0, **lengths
+        ).cpu()
+
+    generate([(8, 2)])
+    return generate
+
+
+def one_stream(race: Race) -> None:
+    sides = partial(_ours, race.bench.engine), _transformers(race)
+    for name, work in (("Prefill", _prefill), ("Decode", _decode)):
+        ours, theirs = (partial(work, side) for side in sides)
+        race.run(f"{name}, against transformers", 1.3, ours, theirs, "tokens/s")
+
+
+def mixed(race: Race) -> None:
+    draw, theirs = random.Random(0), _transformers(race)
+    sizes = [(draw.randint(16, 256), draw.randint(1, 64)) for _ in range(32)]
+    ours = partial(_ours, race.bench.engine)
+    race.run("32 mixed, against transformers", 2, lambda _: ours(sizes), lambda _: theirs(sizes))
+
+
+def llama_cpp(race: Race, gguf: Path) -> None:
+    def theirs(prompt: int, reply: int, repeat: int) -> float:
+        flags = f"-p {prompt} -n {reply} -t {torch.get_num_threads()} -r 1 -o json".split()
+        report = subprocess.run(
+            ["llama-bench", "-m", gguf, *flags], capture_output=True, check=True
+        )
+        return float(json.loads(report.stdout)[0]["avg_ts"])
+
+    ours = partial(_ours, race.bench.engine)
+    for name, work, size in (("Prefill", _prefill, (PREFILL, 0)), ("Decode", _decode, (0, DECODE))):
+        sides = partial(work, ours), partial(theirs, *size)
+        race.run(f"{name}, against llama.cpp", 1, *sides, "tokens/s")
+
+
+def wrappers(race: Race) -> None:
+    from vllm import LLM, SamplingParams
+
+    engine = race.bench.engine
+    scheduler = engine._config.scheduler_config
+    alike = {name: getattr(scheduler, name) for name in ("max_num_batched_tokens", "max_num_seqs")}
+    with isolated_start():
+        bare = LLM(engine.model, **ENGINE_OPTIONS, **alike)
+    llm = ChatPickcite(engine=engine, max_tokens=DECODE, logit_bias=FORCED)
+    params = SamplingParams(max_tokens=DECODE, temperature=0, logit_bias=FORCED)
+    questions = [row["question"] for row in race.bench.rows("xquad_en")[:32]]
+    chats = [
+        [[{"role": "user", "content": f"{salt()} {question}"}] for question in questions]
+        for _ in range(race.repeats + 1)
+    ]
+    render = partial(engine.render, chat_template_kwargs=llm.template_arguments)
+    ids = [[{"prompt_token_ids": render(chat).token_ids} for chat in batch] for batch in chats]
+
+    def ours(repeat: int) -> None:
+        llm.batch(chats[repeat])
+
+    def theirs(repeat: int) -> None:
+        bare.generate(ids[repeat], params, use_tqdm=False)
+
+    ours(-1)
+    theirs(-1)
+    race.run("Wrappers, against bare vLLM", 1 / 1.05, ours, theirs)
+    bare.llm_engine.engine_core.shutdown()
+
+
+def limits(race: Race) -> None:
+    """The most that a pass over the weights could do here. It leaves out attention."""
+    dtype = getattr(torch, race.dtype)
+    with torch.device("meta"):
+        config = race.bench.engine._config.model_config.hf_config
+        model = AutoModelForCausalLM.from_config(config)
+    table = model.get_input_embeddings().num_embeddings * config.hidden_size
+    body = sum(p.numel() for p in model.parameters() if p.numel() != table)
+    square = torch.randn(2048, 2048, dtype=dtype, device=DEVICE)
+    memory = torch.ones(2**28, device=DEVICE)
+
+    def fastest(work: Callable[[], torch.Tensor]) -> float:
+        return min(_seconds(lambda _: work().flatten()[0].item(), []) for _ in range(5))
+
+    flops, bandwidth = 2 * 2048**3 / fastest(lambda: square @ square.T), 2**30 / fastest(memory.sum)
+    print(f"Matrix products: {flops / 1e9:.0f} GFLOP/s, or {flops / (2 * body):.0f} tokens/s")
+    # The CPU platform holds 16-bit checkpoints in 16 bits, whatever it computes in.
+    print(f"Memory: {bandwidth / 1e9:.0f} GB/s, or {bandwidth / (2 * (body + table)):.1f} tokens/s")

@@ -1,0 +1,65 @@
+"""From a new process to the first answer, its peak memory, and the time to import pickcite."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from statistics import median
+
+from huggingface_hub import snapshot_download
+
+from benchmarks.speed.timing import ENGINE_OPTIONS, Race
+
+# Each prints the seconds to its first token, counted from before its imports.
+OURS = """
+import json, resource, sys, time
+started = time.perf_counter()
+import pickcite
+from pickcite.engines import Read
+imported = time.perf_counter() - started
+engine = pickcite.load(sys.argv[1], progress=False, **json.loads(sys.argv[2]))
+prompt = engine.render([{"role": "user", "content": "Hi"}])
+list(engine.generate(prompt, pickcite.Sampling(max_tokens=1)))
+seconds = time.perf_counter() - started
+engine.read([Read(pickcite.TokenizedPrompt([1000 + n] * 128), (0,)) for n in range(8)])
+print(seconds, imported, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+"""
+THEIRS = """
+import json, sys, time
+started = time.perf_counter()
+import vllm
+llm = vllm.LLM(sys.argv[1], enforce_eager=True, **json.loads(sys.argv[2]))
+llm.chat([{"role": "user", "content": "Hi"}], vllm.SamplingParams(max_tokens=1), use_tqdm=False)
+print(time.perf_counter() - started)
+"""
+QUIET = {
+    "PICKCITE_CPU": "1",
+    "VLLM_NO_USAGE_STATS": "1",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "VLLM_LOGGING_LEVEL": "CRITICAL",
+    "GLOO_SOCKET_IFNAME": "lo",
+}
+
+
+def startup(race: Race) -> None:
+    model, options, ours = race.bench.engine.model, ENGINE_OPTIONS, []
+
+    def run(code: str) -> list[float]:
+        command = [sys.executable, "-c", code, model, json.dumps(options)]
+        printed = subprocess.check_output(command, env=os.environ | QUIET, text=True)
+        return [float(word) for word in printed.splitlines()[-1].split()]
+
+    def load(repeat: int) -> float:
+        ours.append(run(OURS))
+        return 1 / ours[-1][0]
+
+    race.run("First answer, against vllm.LLM", 2, load, lambda _: 1 / run(THEIRS)[0])
+    _, imported, peak = map(median, zip(*ours, strict=True))
+    folder = (
+        model if Path(model).is_dir() else snapshot_download(model, allow_patterns="*.safetensors")
+    )
+    weights = sum(path.stat().st_size for path in Path(folder).glob("*.safetensors"))
+    beyond = peak - weights - options["kv_cache_memory_bytes"]
+    print(f"Peak memory: {peak / 1e9:.1f} GB, {beyond / 1e9:.1f} GB beyond weights and KV cache")
+    print(f"import pickcite: {imported:.2f} s")

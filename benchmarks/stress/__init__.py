@@ -1,0 +1,1 @@
+"""Load, faults and sizes that the engine must bear. Each check asserts, and returns its figures."""
