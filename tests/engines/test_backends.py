@@ -40,6 +40,15 @@ def test_without_a_backend_the_error_names_the_extra_for_this_platform(
         pickcite.load("model")
 
 
+def test_a_model_with_a_recurrent_state_is_refused_by_name():
+    from transformers import Lfm2Config
+
+    from pickcite.engines.transformers.prefixes import check_layers
+
+    with pytest.raises(pickcite.UnsupportedError, match="conv layers"):
+        check_layers(Lfm2Config(num_hidden_layers=2, layer_types=["conv", "full_attention"]))
+
+
 def test_our_list_of_read_protocols_is_vllms(engine):
     from vllm.entrypoints.openai.decisions.strategies import READ_STRATEGIES, NextTokenStrategy
 

@@ -38,7 +38,6 @@ def test_prompts_that_share_a_prefix_go_to_the_replica_that_holds_it(cluster, en
         for topic in ("ferries", "refunds", "lost dogs"):
             [reading] = routed.read([last := read(topic, question)])
     hits, queries = sum(counted("hits")) - before[0], sum(counted("queries")) - before[1]
-    print(f"prefix-cache hits: {hits / queries:.0%}")
     # Each prefix is computed once in six reads. Spread over both replicas, it would be twice.
     assert hits / queries > 0.78
     assert reading.logprobs == pytest.approx(engine.read([last])[0].logprobs, abs=1e-3)

@@ -28,7 +28,7 @@ from pickcite.engines.requests import (
     Usage,
     naming_bad_options,
 )
-from pickcite.engines.transformers.prefixes import Cached, Prefixes
+from pickcite.engines.transformers.prefixes import Cached, Prefixes, check_layers
 from pickcite.engines.transformers.sampler import Sampler
 from pickcite.engines.transformers.stops import Stops
 from pickcite.errors import EngineError, InputError, PickciteError, UnsupportedError
@@ -172,6 +172,5 @@ def _load(model: str, given: _Options, hub: dict[str, Any]) -> Any:
         weights.to(device)
     except Exception as error:
         raise EngineError(f"transformers could not load {model}: {error}") from error
-    if weights._is_stateful:
-        raise UnsupportedError("The transformers engine cannot run state-space layers.")
+    check_layers(weights.config)
     return weights

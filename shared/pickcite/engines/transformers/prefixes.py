@@ -6,10 +6,21 @@ from typing import Any
 
 import torch
 from transformers import DynamicCache
+from transformers.cache_utils import get_layer_types_and_kwargs
+
+from pickcite.errors import UnsupportedError
 
 _KEPT = 4
 # Short enough that other callers and cancellations do not wait for a whole prompt.
 _CHUNK = 256
+# Layers whose whole state is keys and values, which can be cut at any token, or nothing.
+_CUTTABLE = {"full_attention", "sliding_attention", "chunked_attention", "dummy"}
+
+
+def check_layers(config: Any) -> None:
+    kinds, _ = get_layer_types_and_kwargs(config.get_text_config(decoder=True))
+    if others := set(kinds) - _CUTTABLE:
+        raise UnsupportedError(f"The transformers engine cannot run {min(others)} layers.")
 
 
 @dataclass(eq=False)
@@ -33,8 +44,7 @@ class Prefixes:
         # Without a config every layer keeps all its keys, so a sliding window can be cut too.
         new = Cached([], DynamicCache())
         if best and (count := shared[best]):
-            layers: Any = best.cache.layers
-            kept = [(one.keys[..., :count, :], one.values[..., :count, :]) for one in layers]
+            kept = [(_cut(keys, count), _cut(values, count)) for keys, values, *_ in best.cache]
             new = Cached(token_ids[:count], DynamicCache(kept))
             # A prompt that is mostly another's takes its place, so a batch evicts no others.
             if 2 * count > len(best.token_ids):
@@ -51,6 +61,10 @@ class Prefixes:
         sequence.token_ids += chunk
         logits: torch.Tensor = output.logits[0, -1].float().cpu()
         return logits
+
+
+def _cut(states: torch.Tensor | None, count: int) -> torch.Tensor | None:
+    return None if states is None else states[..., :count, :]
 
 
 def _shared(a: list[int], b: list[int]) -> int:
