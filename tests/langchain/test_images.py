@@ -21,7 +21,10 @@ def block(colour):
 def test_a_classifier_sees_each_image_of_a_batch(vision_engine):
     classifier = Classifier(engine=vision_engine, labels=COLOURS, instructions="Which colour?")
     results = classifier.batch([[HumanMessage([block(colour)])] for colour in COLOURS])
-    assert [result.label for result in results] == COLOURS
+    # So small a model leans to the first option, so each colour is compared across the images.
+    for colour, own in zip(COLOURS, results, strict=True):
+        others = [result.probabilities[colour] for result in results if result is not own]
+        assert own.probabilities[colour] > 1.3 * max(others)
 
 
 def test_an_image_may_be_anywhere_in_a_state(vision_engine):

@@ -1,12 +1,10 @@
 """Paged causal attention, with sliding windows and soft-capping."""
 
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import scaled_dot_product_attention
 from vllm.v1.attention.backend import (
     AttentionImpl,
     AttentionMetadataBuilder,
@@ -16,24 +14,24 @@ from vllm.v1.attention.backend import (
 from vllm.v1.attention.backends.cpu_attn import CPUAttentionBackend
 from vllm.v1.kv_cache_layout import KVCacheLayout
 
-from pickcite.engines.cpu import compiled
-from pickcite.engines.cpu.attention_plan import Plan, Shape, Span, plan
-from pickcite.engines.cpu.compiled import array
+from pickcite.engines.cpu.attention_loops import attend_in_tiles, attend_one_each
+from pickcite.engines.cpu.attention_plan import Plan, Span, plan
 from pickcite.engines.cpu.platform import refuse
+from pickcite.engines.cpu.primitives import ROWS, WRITABLE, array
 from pickcite.engines.cpu.threads import share_out
 
 
 @dataclass
 class Step:
-    """The requests of one forward pass. Layers of the same shape share one plan."""
+    """The requests of one forward pass. Layers of the same kind share one plan."""
 
     spans: list[Span]
-    _plans: dict[Shape, Plan] = field(default_factory=dict)
+    _plans: dict[tuple[int | None, bool], Plan] = field(default_factory=dict)
 
-    def plan(self, shape: Shape) -> Plan:
-        if shape not in self._plans:
-            self._plans[shape] = plan(self.spans, shape)
-        return self._plans[shape]
+    def plan(self, window: int | None, decode_apart: bool) -> Plan:
+        if (window, decode_apart) not in self._plans:
+            self._plans[window, decode_apart] = plan(self.spans, window, decode_apart)
+        return self._plans[window, decode_apart]
 
 
 class StepBuilder(AttentionMetadataBuilder[Any]):
@@ -76,6 +74,7 @@ class TorchAttention(AttentionImpl[Any]):
         refuse(
             {
                 "ALiBi attention": alibi_slopes is not None,
+                f"attention heads of size {head_size}": head_size % ROWS,
                 "KV caches shared between layers": kv_sharing_target_layer_name,
                 **{f"attention with {name}": value is not None for name, value in others.items()},
             }
@@ -84,7 +83,7 @@ class TorchAttention(AttentionImpl[Any]):
         self.scale = float(scale)
         self.kv_cache_dtype = kv_cache_dtype
         self._window = sliding_window
-        self._soft_cap = logits_soft_cap
+        self._soft_cap = float(logits_soft_cap or 0)
 
     def do_kv_cache_update(
         self,
@@ -111,32 +110,16 @@ class TorchAttention(AttentionImpl[Any]):
     ) -> torch.Tensor:
         if attn_metadata is None:  # vLLM's dummy run.
             return output.zero_()
-        cache, shared = _by_slot(kv_cache), self.num_heads // self.num_kv_heads
-        in_place = query.dtype in compiled.DTYPES and not self._soft_cap
-        step = attn_metadata.plan(Shape(self._window, shared, query.dtype, in_place))
+        step = attn_metadata.plan(self._window, decode_apart=not self._soft_cap)
+        result = output if output.dtype in WRITABLE else output.float()
+        queries, cache, out = array(query.contiguous()), array(_by_slot(kv_cache)), array(result)
         if count := len(step.bounds) - 1:
-            inputs = array(query[:count].contiguous()), array(cache), step.slots, step.bounds
-            share_out(partial(compiled.attend_one_each, *inputs, self.scale, array(output)))
-        for group in step.groups:
-            entries = cache.index_select(0, group.slots).transpose(0, 1)
-            keys, values = entries[..., : self.head_size], entries[..., self.head_size :]
-            # The heads that share a key head become its rows, so that it is read once.
-            rows = query[group.rows].unflatten(1, (-1, shared)).transpose(0, 1)
-            attended = self._attend(rows.flatten(1, 2), keys, values, group.mask)
-            output[group.rows] = attended.reshape(rows.shape).transpose(0, 1).flatten(1, 2)
-        return output
-
-    def _attend(
-        self, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, mask: torch.Tensor
-    ) -> torch.Tensor:
-        """Each tensor is [key heads, rows, size]."""
-        if self._soft_cap:
-            scores = (queries @ keys.mT * self.scale).float()
-            scores = torch.tanh(scores / self._soft_cap) * self._soft_cap + mask
-            return scores.softmax(-1).to(values.dtype) @ values
-        return scaled_dot_product_attention(
-            queries[None], keys[None], values[None], mask, scale=self.scale
-        )[0]
+            share_out(attend_one_each, queries, cache, step.slots, step.bounds, self.scale, out)
+        if len(step.keys):
+            rest = slice(count, count + step.keys[-1, 2])
+            scaling = self.scale, self._soft_cap
+            share_out(attend_in_tiles, queries[rest], cache, step.keys, *scaling, out[rest])
+        return output if result is output else output.copy_(result)
 
 
 def _by_slot(kv_cache: torch.Tensor) -> torch.Tensor:

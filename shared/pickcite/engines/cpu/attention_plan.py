@@ -1,20 +1,11 @@
-"""Which requests of a step are attended together, and what each query may see.
-
-Requests that decode are read where their keys lie. Of the rest, those that share a cached prefix
-form one group, so that its keys are gathered once.
-"""
+"""What each query of a step may see."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-
-# A call's fixed cost and the cost of gathering one key, both in query-key products.
-_CALL_COST = 2048
-_GATHER_COST = 8
 
 
 @dataclass(frozen=True)
@@ -27,86 +18,37 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Group:
-    rows: slice
-    slots: torch.Tensor
-    mask: torch.Tensor
-    """Added to the scores: 0 where a query sees a slot (column), and -inf elsewhere.
-
-    A query has a row for each of the heads that share a key head.
-    """
-
-
-@dataclass(frozen=True)
 class Plan:
     slots: NDArray[np.int64]
     """Those of the leading requests with one query each, end to end."""
     bounds: NDArray[np.int64]
-    groups: list[Group]
+    keys: NDArray[np.int64]
+    """For the other requests, rows of a slot and the half-open range of the queries that see it."""
 
 
-@dataclass(frozen=True)
-class Shape:
-    """What a plan depends on in a layer."""
-
-    window: int | None
-    heads_per_key: int
-    dtype: torch.dtype
-    decodes_in_place: bool
-
-
-def plan(spans: Sequence[Span], shape: Shape) -> Plan:
-    if (window := shape.window) is not None:
+def plan(spans: Sequence[Span], window: int | None, decode_apart: bool) -> Plan:
+    if window is not None:
         # vLLM frees the blocks that have left the window, so their slots must not be read.
         spans = [Span(span.queries, span.slots[-(window + span.queries - 1) :]) for span in spans]
-    single = [
-        s.slots for s in takewhile(lambda s: shape.decodes_in_place and s.queries == 1, spans)
-    ]
-    groups, row = [], len(single)
-    for members in _runs(spans[row:]):
-        slots, mask = _visibility(members, window)
-        rows = slice(row, row := row + len(mask))
-        by_head = torch.from_numpy(mask).to(shape.dtype).repeat_interleave(shape.heads_per_key, 0)
-        groups.append(Group(rows, torch.from_numpy(slots), by_head))
-    end_to_end = np.concatenate([np.empty(0, np.int64), *single])
-    return Plan(end_to_end, np.cumsum([0, *map(len, single)]), groups)
+    single = [span.slots for span in takewhile(lambda s: decode_apart and s.queries == 1, spans)]
+    return Plan(
+        np.concatenate([np.empty(0, np.int64), *single]),
+        np.cumsum([0, *map(len, single)]),
+        _keys(spans[len(single) :], window),
+    )
 
 
-def _cost(queries: int, keys: int) -> int:
-    return _CALL_COST + keys * (_GATHER_COST + queries)
-
-
-def _runs(spans: Sequence[Span]) -> list[list[Span]]:
-    """Join neighbours for as long as one call is cheaper than two."""
-    runs: list[list[Span]] = []
-    queries = keys = 0
+def _keys(spans: Sequence[Span], window: int | None) -> NDArray[np.int64]:
+    """A prefix that neighbouring requests share is listed once, and so is read once."""
+    done, open_, start = [], np.empty((0, 3), np.int64), 0
     for span in spans:
-        length = len(span.slots)
-        if runs:
-            previous = runs[-1][-1].slots
-            overlap = min(length, len(previous))
-            added = length - int(np.count_nonzero(span.slots[:overlap] == previous[:overlap]))
-            apart = _cost(queries, keys) + _cost(span.queries, length)
-            if _cost(queries + span.queries, keys + added) <= apart:
-                runs[-1].append(span)
-                queries, keys = queries + span.queries, keys + added
-                continue
-        runs.append([span])
-        queries, keys = span.queries, length
-    return runs
-
-
-def _visibility(
-    members: Sequence[Span], window: int | None
-) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-    slots = np.unique(np.concatenate([span.slots for span in members]))
-    mask = np.full((sum(span.queries for span in members), len(slots)), -np.inf, np.float32)
-    row = 0
-    for span in members:
-        positions = np.arange(len(span.slots), dtype=np.int32)
-        back = positions[-span.queries :, None] - positions
-        seen = (back >= 0) if window is None else (back >= 0) & (back < window)
-        columns = np.searchsorted(slots, span.slots)
-        mask[row : row + span.queries, columns] = np.where(seen, np.float32(0), np.float32(-np.inf))
-        row += span.queries
-    return slots, mask
+        end = start + span.queries
+        own = np.arange(end - len(span.slots), end)
+        last = np.minimum(own + (window or len(span.slots)), end)
+        keys = np.column_stack([span.slots, np.maximum(own, start), last])
+        earlier, later = open_[: len(keys)], keys[: len(open_)]
+        joined = (earlier[:, 0] == later[:, 0]) & (earlier[:, 2] == later[:, 1])
+        later[joined, 1] = earlier[joined, 1]
+        done += [earlier[~joined], open_[len(keys) :]]
+        open_, start = keys, end
+    return np.concatenate([*done, open_])

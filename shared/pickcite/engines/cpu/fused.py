@@ -3,13 +3,13 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from vllm.model_executor.layers.layernorm import RMSNorm
 from vllm.model_executor.layers.rotary_embedding import RotaryEmbedding
 
-from pickcite.engines.cpu import compiled
-from pickcite.engines.cpu.compiled import array
+from pickcite.engines.cpu.primitives import WRITABLE, Array, array, compiled, narrowed, widened
 
 # These loops run on one thread, so PyTorch is faster for many tokens on many threads.
 _MAX_TOKENS_TIMES_THREADS = 1024
@@ -28,7 +28,7 @@ def fuse_layers(model: torch.nn.Module) -> None:
 
 def _suits(x: Tensor, constants: Tensor) -> bool:
     few = len(x) * torch.get_num_threads() <= _MAX_TOKENS_TIMES_THREADS
-    return few and x.dtype in compiled.DTYPES and constants.dtype in compiled.DTYPES
+    return few and x.dtype in WRITABLE and constants.dtype in WRITABLE
 
 
 def _rms_norm(layer: Any, x: Tensor, residual: Tensor | None = None) -> Any:
@@ -37,7 +37,7 @@ def _rms_norm(layer: Any, x: Tensor, residual: Tensor | None = None) -> Any:
         return layer.forward_native(x, residual)
     total = (x if residual is None else x + residual).contiguous()
     out, rows = torch.empty_like(total), (-1, len(weight))
-    compiled.rms_norm(
+    _normalize(
         array(total).reshape(rows), array(weight), layer.variance_epsilon, array(out).reshape(rows)
     )
     return out if residual is None else (out, total)
@@ -52,5 +52,31 @@ def _rotate(layer: Any, positions: Tensor, query: Tensor, key: Tensor | None = N
     if at.max() >= len(cos_sin):  # The compiled loop checks no bounds.
         return layer.forward_native(positions, query, key)
     for x in rotated:
-        compiled.rotate(array(x).reshape(len(at), -1), at, cos_sin, layer.head_size)
+        _turn(array(x).reshape(len(at), -1), at, cos_sin, layer.head_size)
     return rotated
+
+
+@compiled
+def _normalize(x: Array, weight: Array, epsilon: float, out: Array) -> None:
+    """`x` and `out` are [tokens, size]."""
+    for token in range(len(x)):
+        row, result, total = x[token], out[token], np.float32(0)
+        for i in range(len(row)):
+            total += widened(row[i]) * widened(row[i])
+        scale = np.float32(1 / np.sqrt(total / len(row) + epsilon))
+        for i in range(len(row)):
+            result[i] = narrowed(widened(row[i]) * scale * widened(weight[i]), out)
+
+
+@compiled
+def _turn(x: Array, positions: Array, cos_sin: Array, head_size: int) -> None:
+    """Rotary positions on the two halves of each head of [tokens, heads * size], in place."""
+    half = cos_sin.shape[1] // 2
+    for token in range(len(x)):
+        cos, sin = cos_sin[positions[token], :half], cos_sin[positions[token], half:]
+        for start in range(0, x.shape[1], head_size):
+            first, second = x[token, start : start + half], x[token, start + half :]
+            for i in range(half):
+                a, b = widened(first[i]), widened(second[i])
+                c, s = widened(cos[i]), widened(sin[i])
+                first[i], second[i] = narrowed(a * c - b * s, x), narrowed(b * c + a * s, x)

@@ -11,15 +11,15 @@ _parallel = ctypes.CDLL(torch._C.__file__).GOMP_parallel
 _parallel.argtypes = [_Work, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
 
 
-def share_out(job: Callable[[int, int], None]) -> None:
-    """Call `job(index, count)` for each thread. It should release the GIL."""
+def share_out(job: Callable[..., None], *arguments: object) -> None:
+    """Call `job(*arguments, index, count)` for each thread. It should release the GIL."""
     count = torch.get_num_threads()
     indices, failures = iter(range(count)), list[BaseException]()
 
     def work(_: object) -> None:
         try:
             for index in indices:
-                job(index, count)
+                job(*arguments, index, count)
         except BaseException as error:  # ctypes would only print it.
             failures.append(error)
 

@@ -57,7 +57,7 @@ class Prefixes:
         """Feed the next chunk of these ids, and return the logits after it."""
         chunk = token_ids[len(sequence.token_ids) :][:_CHUNK]
         inputs = torch.tensor([chunk], device=self._model.device)
-        output = self._model(inputs, past_key_values=sequence.cache, logits_to_keep=1)
+        output = self._model(inputs, cache=sequence.cache, logits_to_keep=1)
         sequence.token_ids += chunk
         logits: torch.Tensor = output.logits[0, -1].float().cpu()
         return logits
