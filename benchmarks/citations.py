@@ -5,7 +5,6 @@ from functools import partial
 from statistics import mean
 
 import regex
-from llama_index.core.query_engine.citation_query_engine import CITATION_QA_TEMPLATE
 from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
@@ -164,20 +163,15 @@ def citeformer_answers(engine: Engine) -> Callable[[Row], str]:
     return answer
 
 
-def peers(bench: Bench, name: str, count: int) -> None:
-    async def llama_index(row: Row) -> Row:
-        shown = "\n\n".join(f"Source {n}:\n{text}" for n, text in enumerate(texts_of(row), 1))
-        prompt = CITATION_QA_TEMPLATE.format(context_str=shown, query_str=row["question"])
-        return {"text": await plain(bench, prompt)}
+def peer(bench: Bench, name: str, count: int) -> None:
+    """LlamaIndex's citation prompt is run on the same rows by `benchmarks.llamaindex`."""
+    citeformer = citeformer_answers(bench.engine)
 
-    async def constrained(row: Row) -> Row:
+    async def measure(row: Row) -> Row:
         return {"text": citeformer(row)}
 
     rows = bench.rows(name)[: min(count, PEER_ROWS)]
-    results = bench.run(f"{name}-llama-index", rows, llama_index)
-    print(f"LlamaIndex's citation prompt: {summary(results)}, {seconds(results)}")
-    citeformer = citeformer_answers(bench.engine)
-    results = bench.run(f"{name}-citeformer", rows, constrained, width=1)
+    results = bench.run(f"{name}-citeformer", rows, measure, width=1)
     print(f"citeformer: {summary(results)}, {seconds(results)}")
 
 
@@ -187,7 +181,7 @@ PARTS = {
     "support": (support, ["xquad_en"]),
     "multi_source": (multi_source, ["hotpotqa"]),
     "languages": (quality, ["xquad_de", "xquad_zh", "xquad_ar", "xquad_hi"]),
-    "peers": (peers, ["xquad_en"]),
+    "citeformer": (peer, ["xquad_en"]),
 }
 
 

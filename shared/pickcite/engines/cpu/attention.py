@@ -20,6 +20,9 @@ from pickcite.engines.cpu.platform import refuse
 from pickcite.engines.cpu.primitives import ROWS, WRITABLE, array
 from pickcite.engines.cpu.threads import share_out
 
+# With fewer products than this, waking the other threads takes longer than the work.
+_WORTH_SHARING = 3_000_000
+
 
 @dataclass
 class Step:
@@ -114,7 +117,11 @@ class TorchAttention(AttentionImpl[Any]):
         result = output if output.dtype in WRITABLE else output.float()
         queries, cache, out = array(query.contiguous()), array(_by_slot(kv_cache)), array(result)
         if count := len(step.bounds) - 1:
-            share_out(attend_one_each, queries, cache, step.slots, step.bounds, self.scale, out)
+            arguments = queries, cache, step.slots, step.bounds, self.scale, out
+            if len(step.slots) * self.num_heads * self.head_size < _WORTH_SHARING:
+                attend_one_each(*arguments, 0, 1)
+            else:
+                share_out(attend_one_each, *arguments)
         if len(step.keys):
             rest = slice(count, count + step.keys[-1, 2])
             scaling = self.scale, self._soft_cap

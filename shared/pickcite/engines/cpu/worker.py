@@ -9,6 +9,7 @@ from vllm.v1.sample.ops.topk_topp_sampler import apply_top_k_top_p_pytorch
 from vllm.v1.worker.cpu_worker import CPUWorker
 from vllm.v1.worker.gpu_worker import Worker
 
+from pickcite.engines.cpu import heap
 from pickcite.engines.cpu.fused import fuse_layers
 from pickcite.engines.cpu.kernels import KERNELS
 from pickcite.engines.cpu.linear import pack_weights
@@ -34,6 +35,7 @@ class TorchCpuWorker(CPUWorker):
         torch.set_num_threads(threads)  # vLLM drops to one thread, which suits a GPU.
         runner: Any = self.model_runner
         pack_weights(runner.model, keep_originals=self.lora_config is not None)
+        heap.trim()
         fuse_layers(runner.model)
         runner.structured_outputs_worker.apply_grammar_bitmask = _apply_grammar_bitmask
 

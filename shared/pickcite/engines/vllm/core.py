@@ -1,9 +1,7 @@
 """The calls into vLLM's `LLMEngine`. They are internals, so they are kept together."""
 
-import ctypes
 import gc
 import itertools
-import platform
 import threading
 from typing import Any
 
@@ -14,6 +12,7 @@ from vllm.sampling_params import SamplingParams
 from vllm.v1.engine.llm_engine import LLMEngine
 from vllm.v1.executor import Executor
 
+from pickcite.engines.cpu import heap
 from pickcite.engines.requests import Scheduling
 from pickcite.engines.vllm.features import engine_input
 from pickcite.errors import InputError
@@ -32,9 +31,15 @@ class Core:
         self._adapters: dict[str, LoRARequest] = {}
         self._adapter_ids = itertools.count(1)  # vLLM keeps the id of one that failed to load.
         with _turn:
-            self._engine = LLMEngine(
-                config, Executor.get_class(config), log_stats=False, multiprocess_mode=False
-            )
+            # vLLM collects four times as it starts, and then freezes the heap until it shuts down.
+            gc.freeze()
+            try:
+                self._engine = LLMEngine(
+                    config, Executor.get_class(config), log_stats=False, multiprocess_mode=False
+                )
+            except BaseException:
+                gc.unfreeze()
+                raise
             _open.add(self)
         self.renderer = self._engine.renderer
 
@@ -80,9 +85,7 @@ class Core:
             self.renderer.shutdown()
             del self._engine, client
             gc.collect()
-        # glibc keeps freed weights in its heap unless it is asked to give them back.
-        if platform.libc_ver()[0] == "glibc":
-            ctypes.CDLL(None).malloc_trim(0)
+        heap.trim()
 
     def _adapter(self, path: str) -> LoRARequest:
         if self._config.lora_config is None:

@@ -1,5 +1,6 @@
 """Keeps vLLM's start-up from printing, calling out, or changing the caller's process."""
 
+import gc
 import logging
 import os
 import random
@@ -26,7 +27,7 @@ _starting = threading.Lock()
 
 @contextmanager
 def isolated_start() -> Iterator[None]:
-    with _starting, _environment(), _kept_state():
+    with _starting, _environment(), _no_collections(), _kept_state():
         # It warns, as vLLM imports it, that a machine without a GPU has no CUDA runtime.
         logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
         cpu.adopt()
@@ -46,6 +47,19 @@ def _environment() -> Iterator[None]:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
+
+
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """The imports make millions of objects, all of which stay."""
+    enabled = gc.isenabled()
+    gc.collect()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 @contextmanager
