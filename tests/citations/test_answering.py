@@ -59,6 +59,12 @@ def test_a_claim_from_two_sources_keeps_both_markers_and_loses_a_needless_third(
     assert set(answer(written).answer.cited_sources) == {2, 4}
 
 
+def test_a_second_source_that_holds_a_part_of_the_claim_is_added_if_the_two_support_it():
+    claim = "The ferry leaves at 9.15 every morning and an adult ticket costs 7.50 euros"
+    assert set(answer(f"{claim} [4].").answer.cited_sources) == {2, 4}
+    assert len(answer(f"{claim} [4].", weigh=doubts("adult")).answer.cited_sources) == 1
+
+
 def test_an_unsupported_sentence_is_flagged_or_dropped():
     flagged, dropped = (
         answer(TWO, weigh=doubts("adult"), unsupported=how) for how in ("flag", "drop")

@@ -1,6 +1,7 @@
 """Gives each sentence its evidence and support, and points its markers at the right sources."""
 
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from pickcite.citations import quotes, sentences
 from pickcite.citations.draft import Draft
@@ -17,6 +18,9 @@ _SUPPORT_WEIGHT = 0.3
 _CITED_BONUS = 0.1
 # A second marker stays if its evidence holds this share of the claim that the first's does not.
 _OWN_SHARE = 0.1
+# A source that was not cited is added for this share, if it is among so many of the most relevant.
+_MISSING_SHARE = 0.22
+_COMPLETERS = 8
 
 
 @dataclass
@@ -56,6 +60,7 @@ class Checker:
         if self.options.check_support and draft.cited:
             support = await self.judge.each(draft.claim, _candidates(evidence, draft.cited))
             draft = self._repoint(draft, evidence, support, {quote.number for quote in quoted})
+            draft = await self._complete(draft, evidence, support)
             if not await self._is_supported(draft, evidence, support):
                 self.unsupported.append(draft.claim)
                 if self.options.unsupported == "drop":
@@ -81,7 +86,7 @@ class Checker:
             return number in quoted, evidence[number].relevance + bonus
 
         def earns_its_place(number: int) -> bool:
-            own = self._index.share_beyond(draft.claim, evidence[number], evidence[ranked[0]])
+            own = self._index.share_beyond(draft.claim, evidence[number], [evidence[ranked[0]]])
             agrees = evidence[number].overlap >= 0.9 * evidence[ranked[0]].overlap
             return own >= _OWN_SHARE or (agrees and support[number] >= self.options.min_support)
 
@@ -91,6 +96,24 @@ class Checker:
         kept = quoted | {number for number in draft.cited if several and earns_its_place(number)}
         moves = {number: number if number in kept else ranked[0] for number in draft.cited}
         return draft.repointed(moves, ranked)
+
+    async def _complete(
+        self, draft: Draft, evidence: dict[int, Evidence], support: dict[int, float]
+    ) -> Draft:
+        """A model that joins two sources' facts in one sentence often cites only the first."""
+        cited = [evidence[number] for number in draft.cited]
+        shares = {
+            other: self._index.share_beyond(draft.claim, other, cited)
+            for other in islice(evidence.values(), _COMPLETERS)
+        }
+        other = max(shares, key=shares.__getitem__)
+        if shares[other] < _MISSING_SHARE:
+            return draft
+        if await self.judge.together(draft.claim, [*cited, other]) < self.options.min_support:
+            return draft
+        if other.number not in support:
+            support |= await self.judge.each(draft.claim, [other])
+        return draft.citing_also([other.number])
 
     async def _is_supported(
         self, draft: Draft, evidence: dict[int, Evidence], support: dict[int, float]

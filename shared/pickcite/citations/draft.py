@@ -10,10 +10,10 @@ from pickcite.citations import markers, sentences
 from pickcite.citations.evidence import Evidence
 from pickcite.citations.options import MarkerStyle
 from pickcite.citations.results import Citation, CitedText, Marker
+from pickcite.citations.sentences import STOPS
 from pickcite.citations.sources import Source
 
 _LEAD = regex.compile(r"\s*(?:(?:[-*]|\d{1,2}\.) )?")
-_STOPS = sentences.SPACED_STOPS + sentences.CJK_STOPS
 
 
 @dataclass(frozen=True)
@@ -93,8 +93,8 @@ class Draft:
         if not self.groups or self.pieces[-1]:
             return self.pieces
         *earlier, prose, _ = self.pieces
-        bare = prose.rstrip(_STOPS + ":")
+        bare = prose.rstrip(STOPS + ":")
         if bare != prose and not sentences.is_abbreviation(prose, len(prose) - 1):
             return [*earlier, bare, prose[len(bare) :]]
-        stopped = prose.rstrip(sentences.CLOSERS).endswith(tuple(_STOPS))
+        stopped = prose.rstrip(sentences.CLOSERS).endswith(tuple(STOPS))
         return [*earlier, prose, "." if stopped else ""]

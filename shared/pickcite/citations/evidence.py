@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import regex
@@ -71,12 +71,12 @@ class EvidenceIndex:
         touched = [(a, b) for a, b, _ in self._sentences[evidence.number] if a < end and start < b]
         return replace(evidence, start=touched[0][0], end=touched[-1][1])
 
-    def share_beyond(self, claim: str, evidence: Evidence, other: Evidence) -> float:
-        """The share of the claim that `evidence` holds and `other` does not."""
-        own, others = (
-            terms(self.sources[e.number].text[e.start : e.end]) for e in (evidence, other)
+    def share_beyond(self, claim: str, evidence: Evidence, others: Sequence[Evidence]) -> float:
+        """The share of the claim that `evidence` holds and `others` do not."""
+        own, *rest = (
+            terms(self.sources[e.number].text[e.start : e.end]) for e in (evidence, *others)
         )
-        return _share({word: self._rarity(word) for word in terms(claim)}, own - others)
+        return _share({word: self._rarity(word) for word in terms(claim)}, own.difference(*rest))
 
     def _rarity(self, word: str) -> float:
         return math.log(1 + (self._count + 1) / max(1, self._frequency[word]))

@@ -11,6 +11,7 @@ import regex
 
 from pickcite.citations import sentences
 from pickcite.citations.options import CitationOptions
+from pickcite.citations.sentences import STOPS
 from pickcite.citations.sources import Source
 from pickcite.errors import UnsupportedError
 
@@ -20,15 +21,14 @@ NO_ANSWER = "The sources do not answer this."
 _SENTENCE_TOKENS = 100
 _MAX_ORDINALS = 32
 
-_STOPS = sentences.SPACED_STOPS + sentences.CJK_STOPS
 _BLANKS = r"\x00-\x20\x7f-\xa0\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u3000\ufeff"
 _NOT_PROSE = r"\[\]［］【】〔〕〖〗⟦⟧`<"
-_LETTER = rf"[^{_BLANKS}{_NOT_PROSE}{_STOPS}]"
-_FIRST = rf"[^{_BLANKS}{_NOT_PROSE}{_STOPS},;:，、]"
+_LETTER = rf"[^{_BLANKS}{_NOT_PROSE}{STOPS}]"
+_FIRST = rf"[^{_BLANKS}{_NOT_PROSE}{STOPS},;:，、]"
 _CODE = rf"`[^{_BLANKS}`]( ?[^{_BLANKS}`])*`"
 # A stop inside a word. The narrower this is, the surer that a sentence's stop gets its marker.
 _DOTTED = r"[0-9a-zA-Z](\.[0-9a-z])+|[A-Z]\.[A-Z][A-Z]"
-_END = rf"[{_STOPS}][{sentences.CLOSERS}]{{0,2}}"
+_END = rf"[{STOPS}][{sentences.CLOSERS}]{{0,2}}"
 _PATTERNS = {
     "STOP": _END,
     "COMMA": "[,;:，、]",

@@ -7,8 +7,8 @@ import regex
 
 from pickcite.citations.markers import GROUP, HALF_MARKER, mask_code
 
-SPACED_STOPS = ".!?।॥؟۔"
-CJK_STOPS = "。！？"
+_CJK_STOPS = "。！？"
+STOPS = ".!?।॥؟۔" + _CJK_STOPS
 CLOSERS = "\"'”’»)）」』*"
 ABBREVIATIONS = (
     *("Dr", "Mr", "Mrs", "Ms", "Prof", "St", "Mt", "Jr", "Sr", "Gen", "Gov", "Rev", "Fig"),
@@ -21,7 +21,7 @@ GERMAN_ORDINAL = (
     r"|November|Dezember)"
 )
 
-STOP = f"[{SPACED_STOPS}{CJK_STOPS}]"
+STOP = f"[{STOPS}]"
 _END = regex.compile(
     rf"(?P<before>{GROUP})?+(?P<stop>{STOP}++)[{CLOSERS}]*+"
     rf"(?:(?P<after>{GROUP}){STOP}?+)?+|(?P<line>\n)|{GROUP}(*SKIP)(*FAIL)"
@@ -64,7 +64,7 @@ def _is_end(text: str, match: regex.Match[str], following: regex.Match[str]) -> 
     stop = match.start("stop")
     if following[1] in ",;:，、":
         return False
-    if match["before"] or match["stop"][-1] in CJK_STOPS:
+    if match["before"] or match["stop"][-1] in _CJK_STOPS:
         return True
     if match["after"]:
         return not (following[1].islower() and is_abbreviation(text, stop))
@@ -92,7 +92,7 @@ class SentenceStream:
 
     def _finished_at(self) -> int | None:
         # A sentence can be known to be over only just after the next one has begun.
-        if not regex.search(rf"[\n\]{SPACED_STOPS}{CJK_STOPS}]", self.rest[-24:-1]):
+        if not regex.search(rf"[\n\]{STOPS}]", self.rest[-24:-1]):
             return None
         text = HALF_MARKER.sub("", self.rest)
         for _, end in spans(text)[:-1]:
