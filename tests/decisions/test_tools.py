@@ -38,6 +38,14 @@ async def test_a_model_that_fails_the_plain_checks_goes_by_the_list(wanted, coun
     assert len(await selecting.select("go", {"a": None, "b": None})) == count
 
 
+async def test_a_runner_up_leads_if_it_is_needed_and_the_likeliest_is_not():
+    selecting = selector("search")
+    engine, needs_search = selecting.source.get(), selecting.source.get().weigh
+    lists_menu = prefers(lambda text: "menu")
+    engine.weigh = lambda p, reply: (needs_search if "tool now?" in p else lists_menu)(p, reply)
+    assert list(await selecting.select("go", {"menu": None, "search": None})) == ["search", "menu"]
+
+
 async def test_with_embeddings_only_a_shortlist_is_read():
     def embed(texts):
         return [[1.0, float(text == "go" or "777" in text)] for text in texts]

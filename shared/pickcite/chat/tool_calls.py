@@ -8,7 +8,7 @@ from typing import Any, Self
 from pickcite.decisions import Option, Reader
 from pickcite.decisions.checks import yes_or_no
 from pickcite.decisions.state import state_text
-from pickcite.decisions.tools import NONE_ABOVE, chance_of_none, describe_tool, rank, recent
+from pickcite.decisions.tools import NONE_ABOVE, confirm, describe_tool, rank, recent
 from pickcite.engines import Usage
 from pickcite.errors import InputError
 from pickcite.prompts import Message
@@ -79,13 +79,10 @@ async def choose(
     if len(tools) == 1 and (mid_task or not may_reply):
         return tools[0], usage
     ranking = await rank(reader, text, described)
-    name, usage = next(iter(ranking.probabilities)), usage + ranking.usage
     if may_reply and not mid_task:
-        none, checking = await chance_of_none(reader, text, described, ranking)
-        usage += checking
-        if none > NONE_ABOVE:
-            return None, usage
-    return next(tool for tool in tools if tool.name == name), usage
+        ranking = await confirm(reader, text, described, ranking, NONE_ABOVE)
+    name = next(iter(ranking.probabilities), None)
+    return next((tool for tool in tools if tool.name == name), None), usage + ranking.usage
 
 
 def schema_error(text: str, schema: Mapping[str, Any]) -> str | None:

@@ -27,6 +27,7 @@ _NONE = Option(
     "none_of_these", "No tool here does what the user asks for, or none is needed.", True
 )
 _NEEDED = yes_or_no("Should the assistant call this tool now?")
+_CONFIRMED, _PLAUSIBLE = 3, 0.015
 _ASKED = 'Tool: {}\n\nRequest: "{}"\n\n'
 _PLAIN_TOOL = "find_recipe - Find a recipe. (dish)"
 _PLAINLY_NEEDED = [_ASKED.format(_PLAIN_TOOL, "How do I make pea soup?")]
@@ -59,7 +60,7 @@ def _clipped(message: Message) -> Message:
 @dataclass(frozen=True)
 class Ranking:
     probabilities: dict[str, float]
-    """By name, the likeliest first. What is left of 1 is the probability of none."""
+    """By name, the best first. What is left of 1 is the probability of none."""
     usage: Usage
 
 
@@ -73,15 +74,24 @@ async def rank(reader: Reader, text: str, tools: Mapping[str, str | None]) -> Ra
     return Ranking({name: found[name] for name in _best(found, len(found))}, answer.usage)
 
 
-async def chance_of_none(
-    reader: Reader, text: str, tools: Mapping[str, str | None], ranking: Ranking
-) -> tuple[float, Usage]:
-    """A model prefers "none" to a general tool, like a search, so one that can is asked apart."""
+async def confirm(
+    reader: Reader, text: str, tools: Mapping[str, str | None], ranking: Ranking, none_above: float
+) -> Ranking:
+    """The ranking, led by the first tool that is needed. It is empty if none is.
+
+    In a list, a general tool such as a search loses to "none" and to tools that share a word with
+    the request. So a model that can is asked about the likeliest ones in turn.
+    """
+    found, usage = ranking.probabilities, ranking.usage
     if not await _NEEDED.suits(reader, _PLAINLY_NEEDED, _PLAINLY_NOT):
-        return 1 - sum(ranking.probabilities.values()), Usage()
-    top = next(iter(ranking.probabilities))
-    needed, usage = await _NEEDED.read(reader, _ASKED.format(Option(top, tools[top]), text))
-    return 1 - needed, usage
+        return Ranking(found if 1 - sum(found.values()) <= none_above else {}, usage)
+    top, *others = islice(found, _CONFIRMED)
+    for name in [top, *(name for name in others if found[name] >= _PLAUSIBLE)]:
+        needed, used = await _NEEDED.read(reader, _ASKED.format(Option(name, tools[name]), text))
+        usage += used
+        if 1 - needed <= none_above:
+            return Ranking({name: found[name]} | found, usage)
+    return Ranking({}, usage)
 
 
 @dataclass
@@ -116,9 +126,7 @@ class ToolSelector:
         ranking = await self._rank(reader, text, tools)
         # After a result, the likeliest tool may be the one that ran, while another is needed.
         if self.none_above < 1 and not _follows_a_result(state):
-            none, _ = await chance_of_none(reader, text, tools, ranking)
-            if none > self.none_above:
-                return {}
+            ranking = await confirm(reader, text, tools, ranking, self.none_above)
         return dict(islice(ranking.probabilities.items(), self.max_tools))
 
     async def _rank(self, reader: Reader, text: str, tools: Mapping[str, str | None]) -> Ranking:
