@@ -60,6 +60,22 @@ async def test_without_a_fit_it_abstains_by_threshold_or_none_of_these():
     assert [(r.label, r.reason) for r in results] == [(None, "unsure"), (None, "no_match")]
 
 
+async def test_a_second_read_overrules_none_of_these_where_the_likeliest_label_fits():
+    classifier = make(lambda text: "none_of_these", ["login"], none_of_these=True)
+    engine = classifier.source.get()
+    listed = engine.weigh
+
+    def weigh(prompt, reply):
+        if "this topic?" not in prompt:
+            return listed(prompt, reply)
+        return 3.0 if reply == "NY"["password" in prompt or "pea soup" in prompt] else 1.0
+
+    engine.weigh = weigh
+    fits, odd = await classifier.classify(["my password", "odd"])
+    assert (fits.label, fits.candidates, odd.reason) == ("login", ["login"], "no_match")
+    assert fits.confidence == pytest.approx(0.75)
+
+
 async def test_one_bad_input_fails_alone():
     bad, good = await make({"x": "login"}.get).classify(["\ud800", "x"])
     assert isinstance(bad, InputError)

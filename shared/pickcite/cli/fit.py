@@ -10,6 +10,7 @@ from pickcite.cli import options
 from pickcite.cli.files import Row, fold, read_rows
 from pickcite.decisions import classifier as core
 from pickcite.decisions.labels import Labels
+from pickcite.decisions.no_match import NO_MATCH
 from pickcite.errors import InputError, missing_extra
 
 
@@ -67,8 +68,8 @@ def _cell(row: Row, column: str, path: Path) -> object:
 def _labels(written: list[str], declared: str | None) -> tuple[Labels, list[str | None]]:
     """Spellings that fold alike are one label: the declared one, or the commonest."""
     spellings = {fold(name): name for name, _ in reversed(Counter(written).most_common())}
-    spellings.pop(core.NO_MATCH.name, None)
+    spellings.pop(NO_MATCH.name, None)
     labels = Labels(options.labels(declared) if declared else sorted(spellings.values()))
     names: dict[str, str | None] = {fold(name): name for name in labels.values}
-    names[core.NO_MATCH.name] = None
+    names[NO_MATCH.name] = None
     return labels, [n if n in labels.values else names.get(fold(n), n) for n in written]

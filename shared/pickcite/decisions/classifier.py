@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from pickcite import concurrency
 from pickcite.decisions.labels import Labels, name_of
-from pickcite.decisions.questions import Option, Question
+from pickcite.decisions.no_match import NO_MATCH, fits_after_all
+from pickcite.decisions.questions import Question
 from pickcite.decisions.reader import Reader
 from pickcite.decisions.results import Classification
 from pickcite.decisions.state import state_text, text_or_error
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from pickcite.decisions.fitting.report import FitReport
 
 INSTRUCTIONS = "What is the input about?"
-NO_MATCH = Option("none_of_these", "The input fits none of the other options.", catch_all=True)
 CONFIDENCE_LEVEL = 0.9
 MAX_READS = 600
 _CANDIDATE_MASS = 0.9
@@ -127,11 +127,13 @@ class Classifier:
         if isinstance(state, PickciteError):
             raise state
         [answer] = await reader.ask(state, [question], state_first=False)
-        mass, floor = 0.0, 0.0
-        for floor in sorted(answer.probabilities.values(), reverse=True):
-            if (mass := mass + floor) >= _CANDIDATE_MASS:
-                break
-        return self._result(answer.probabilities, answer.label_mass, self.threshold, floor)
+        found, mass = answer.probabilities, answer.label_mass
+        if answer.choice == NO_MATCH.name:
+            top = max(self.labels.options, key=lambda option: found[option.name])
+            if fits := await fits_after_all(reader, state, top):
+                total = sum(found[name] for name in self.labels.values)
+                found, mass = {n: found[n] / total for n in self.labels.values}, mass * fits
+        return self._result(found, mass, self.threshold, _candidate_floor(found))
 
     async def _score_all(
         self, fitted: "Fitted", reader: Reader, texts: list[str]
@@ -169,3 +171,12 @@ class Classifier:
         if threshold is None or result.confidence < threshold:
             return replace(result, label=None, reason="unsure")
         return result
+
+
+def _candidate_floor(found: dict[str, float]) -> float:
+    """The lowest among the highest probabilities that together reach `_CANDIDATE_MASS`."""
+    mass, floor = 0.0, 0.0
+    for floor in sorted(found.values(), reverse=True):
+        if (mass := mass + floor) >= _CANDIDATE_MASS:
+            break
+    return floor

@@ -1,0 +1,27 @@
+"""The option that none of the labels fits, and a second opinion on it."""
+
+from pickcite.decisions.checks import yes_or_no
+from pickcite.decisions.questions import Option
+from pickcite.decisions.reader import Reader
+from pickcite.decisions.state import text_and_images
+
+NO_MATCH = Option("none_of_these", "The input fits none of the other options.", catch_all=True)
+
+_ENOUGH = 0.3
+_FITS = yes_or_no("Is the input about this topic?")
+_ASKED = 'Topic: {}\n\nInput: "{}"\n\n'
+_PLAIN_TOPIC = "cooking - Recipes and ingredients"
+_PLAINLY_FITS = [_ASKED.format(_PLAIN_TOPIC, "How do I make pea soup?")]
+_PLAINLY_NOT = [_ASKED.format(_PLAIN_TOPIC, "My car will not start.")]
+
+
+async def fits_after_all(reader: Reader, state: object, option: Option) -> float | None:
+    """The probability that `option` fits, if that is enough to overrule a "none of these".
+
+    Offered in a list, "none" wins for a quarter of the inputs that a label does fit.
+    """
+    text, images = text_and_images(state)
+    if images or not await _FITS.suits(reader, _PLAINLY_FITS, _PLAINLY_NOT):
+        return None
+    fits, _ = await _FITS.read(reader, _ASKED.format(option, text))
+    return fits if fits >= _ENOUGH else None
