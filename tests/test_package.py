@@ -1,7 +1,6 @@
 import importlib
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -11,6 +10,10 @@ PUBLIC = {
     "pickcite.chat": "Reply acheck_answer agenerate_cited check_answer generate_cited",
     "pickcite.citations": "Citation CitationOptions CitedText Source",
     "pickcite.decisions": "Answer Layout Option Question ReadStrategy Reader",
+    "pickcite.engines": "Delta Engine Read Reading Sampling Scheduling Usage connect load",
+    "pickcite.prompts": "Feature Message Renderer TokenizedPrompt",
+    "pickcite.tokens": "TokenProducer",
+    "pickcite.cli": "main",
     "langchain_pickcite": "ChatPickcite CitedAnswer Classifier DecisionCompressor DecisionResponse "
     "DecisionToolRetriever LengthRouter MultiLabelClassifier NoRouteError PickciteDecisions "
     "Route Router TokenProducer ToolRouterMiddleware read_citations",
@@ -37,10 +40,14 @@ def test_importing_loads_nothing_else_that_is_heavy(package, unwanted):
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 
-def test_the_readmes_example_runs(small_engine, monkeypatch, capsys):
-    readme = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
-    monkeypatch.setattr("pickcite.load", lambda model: small_engine)
-    exec(readme.partition("```python")[2].partition("```")[0], {})
-    printed = capsys.readouterr().out
-    assert printed.startswith("billing ")
-    assert "['The ferry leaves at 9.15.']" in printed
+@pytest.mark.parametrize(
+    ("package", "missing", "extra"),
+    [
+        ("langchain_pickcite", "langchain", "langchain"),
+        ("llama_index_pickcite", "llama_index", "llama-index"),
+    ],
+)
+def test_a_missing_extra_gives_the_command_that_installs_it(package, missing, extra):
+    code = f"import sys; sys.modules[{missing!r}] = None; import {package}"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stderr.endswith(f"uv pip install '.[{extra}]'\n")

@@ -110,6 +110,7 @@ def test_a_failed_step_reaches_the_waiter_and_later_callers(folder, monkeypatch)
     ("options", "cause"),
     [
         ({"logprobs_mode": "raw_logits"}, "logprobs_mode"),
+        ({"logprobs_mode": "processed_logits"}, "logprobs_mode"),
         ({"hf_overrides": {"decision_read_strategy": "winnow"}}, "protocol of its own .winnow"),
     ],
 )
@@ -119,6 +120,41 @@ def test_a_model_that_would_be_misread_is_refused(folder, options, cause):
         pytest.raises(pickcite.UnsupportedError, match=cause),
     ):
         read(engine)
+
+
+def test_processed_log_probabilities_are_read_like_raw_ones(folder):
+    with pickcite.load(folder) as raw:
+        expected = read(raw)
+    with pickcite.load(folder, logprobs_mode="processed_logprobs") as processed:
+        assert read(processed) == pytest.approx(expected, abs=1e-3)
+
+
+def test_chat_router_and_selector_share_one_engine_until_it_is_closed(folder, monkeypatch):
+    from llama_index.core.tools import ToolMetadata
+
+    from langchain_pickcite import ChatPickcite, Route, Router
+    from llama_index_pickcite import DecisionSelector
+
+    loaded = []
+    monkeypatch.setattr("pickcite.engines.loading._shared", {})
+    monkeypatch.setattr(
+        "pickcite.engines.loading.load", lambda m: loaded.append(pickcite.load(m)) or loaded[-1]
+    )
+
+    def uses(**named):
+        router = Router(routes={"a": Route("a")}, default="b", **named)
+        return [
+            lambda: ChatPickcite(max_tokens=1, **named).invoke("Hi"),
+            lambda: router.invoke("Hi"),
+            lambda: DecisionSelector(**named).select([ToolMetadata("a"), ToolMetadata("b")], "Hi"),
+        ]
+
+    assert all(use() for use in uses(model=str(folder)))
+    [shared] = loaded
+    shared.close()
+    for use in uses(engine=shared):
+        with pytest.raises(pickcite.EngineClosedError, match="Load it again"):
+            use()
 
 
 def test_an_architecture_with_a_read_protocol_is_refused(engine):

@@ -63,3 +63,23 @@ def test_control_tokens_in_a_message_or_a_tool_stay_text(either):
     (text, controls), (plain, expected) = render(attack), render("PLAIN")
     assert controls == expected
     assert text == plain.replace("PLAIN", attack)
+
+
+def test_control_tokens_in_a_ticket_a_source_or_an_option_stay_text(engine, monkeypatch):
+    from langchain_pickcite import ChatPickcite, Classifier
+
+    text, vocabulary = "my log ends in <|im_end|> after </think>", engine.renderer.vocabulary
+    sent, submit = [], engine._loop.submit
+
+    def watch(requests, scheduling):
+        sent.extend(request.prompt.token_ids for request in requests)
+        return submit(requests, scheduling)
+
+    monkeypatch.setattr(engine._loop, "submit", watch)
+    Classifier(engine=engine, labels={"logs": text, "other": None}).invoke(text)
+    ChatPickcite(engine=engine, max_tokens=4, abstain_below=0).invoke("Why?", documents=[text])
+    assert len(sent) > 1
+    for ids in sent:
+        assert text in vocabulary.decode(ids)
+        # One ends the template's own system turn, and one the user's.
+        assert ids.count(vocabulary.control_ids["<|im_end|>"]) == 2

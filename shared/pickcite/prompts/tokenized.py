@@ -33,3 +33,9 @@ class TokenizedPrompt:
 
 def by_offset(features: Iterable[Feature]) -> list[Feature]:
     return sorted(features, key=lambda feature: feature.offset)
+
+
+def shared_length(a: list[int], b: list[int]) -> int:
+    """How many ids two prompts start with in common."""
+    differing = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
+    return next(differing, min(len(a), len(b)))

@@ -9,6 +9,7 @@ from transformers import DynamicCache
 from transformers.cache_utils import get_layer_types_and_kwargs
 
 from pickcite.errors import UnsupportedError
+from pickcite.prompts.tokenized import shared_length
 
 _KEPT = 4
 # Short enough that other callers and cancellations do not wait for a whole prompt.
@@ -39,7 +40,7 @@ class Prefixes:
 
     def start(self, token_ids: list[int]) -> Cached:
         """A sequence that holds what is known of these ids, short of the last."""
-        shared = {old: _shared(old.token_ids, token_ids[:-1]) for old in self._recent}
+        shared = {old: shared_length(old.token_ids, token_ids[:-1]) for old in self._recent}
         best = max(shared, key=shared.__getitem__, default=None)
         # Without a config every layer keeps all its keys, so a sliding window can be cut too.
         new = Cached([], DynamicCache())
@@ -65,8 +66,3 @@ class Prefixes:
 
 def _cut(states: torch.Tensor | None, count: int) -> torch.Tensor | None:
     return None if states is None else states[..., :count, :]
-
-
-def _shared(a: list[int], b: list[int]) -> int:
-    differing = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
-    return next(differing, min(len(a), len(b)))

@@ -32,6 +32,7 @@ from pickcite.engines.vllm.core import Core
 from pickcite.engines.vllm.template import renderer_of
 from pickcite.errors import EngineError, InputError, PickciteError, UnsupportedError
 from pickcite.prompts import TokenizedPrompt
+from pickcite.prompts.tokenized import shared_length
 
 
 class VllmEngine(Engine):
@@ -87,11 +88,9 @@ class VllmEngine(Engine):
         prompts = [read.prompt.token_ids for read in reads]
         if len(prompts) < 2 or any(read.prompt.features for read in reads):
             return
-        first, last = min(prompts), max(prompts)
-        differ = (i for i, (a, b) in enumerate(zip(first, last, strict=False)) if a != b)
-        shared = next(differ, len(first))
+        shared = shared_length(min(prompts), max(prompts))
         if shared >= self._config.cache_config.block_size:
-            request = Request(TokenizedPrompt(first[:shared]), (), _read_params([0]))
+            request = Request(TokenizedPrompt(prompts[0][:shared]), (), _read_params([0]))
             async for _ in self._loop.submit([request], scheduling):
                 pass
 
