@@ -65,6 +65,19 @@ def test_a_second_source_that_holds_a_part_of_the_claim_is_added_if_the_two_supp
     assert len(answer(f"{claim} [4].", weigh=doubts("adult")).answer.cited_sources) == 1
 
 
+def test_the_second_part_of_a_question_is_not_cited_to_the_source_of_the_first():
+    question = "When does the ferry leave every morning? May I bring my dog?"
+    written = "The ferry leaves at 9.15 every morning [4]. Yes, you may bring a dog [4]."
+    assert list(answer(written, question=question).answer.cited_sources) == [4, 1]
+
+
+def test_unrelated_evidence_is_read_without_the_other_sources():
+    def weigh(prompt, reply):
+        return 9 if reply[-1] == "NY"[FERRY[0] in prompt] else 1
+
+    assert answer("Pets need leashes [3].", weigh=weigh).end.unsupported == ["Pets need leashes."]
+
+
 def test_an_unsupported_sentence_is_flagged_or_dropped():
     flagged, dropped = (
         answer(TWO, weigh=doubts("adult"), unsupported=how) for how in ("flag", "drop")

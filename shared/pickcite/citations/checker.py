@@ -34,6 +34,7 @@ class Checker:
     def __post_init__(self) -> None:
         self.sources = self.judge.sources
         self._index = EvidenceIndex(self.sources)
+        self._said = ""
 
     async def check(self, sentence: str, *, find_source: bool = False) -> CitedText:
         """The sentence as it is shown, or nothing if it is dropped.
@@ -46,7 +47,8 @@ class Checker:
         if not draft.has_words:
             # Nothing is claimed, so a marker has no place. A rule such as "---" stays.
             return CitedText("" if draft.cited or not draft.claim else draft.lead + draft.claim)
-        evidence = self._index.search(draft.claim, self.question)
+        evidence = self._index.search(draft.claim, self.question, self._said)
+        self._said += f" {draft.claim}"
         best = next(iter(evidence))
         if find_source and not draft.cited:
             draft = draft.citing_also([best])

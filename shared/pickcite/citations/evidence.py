@@ -56,10 +56,14 @@ class EvidenceIndex:
         self._count = len(every)
         self._frequency = Counter(word for words in every for word in words)
 
-    def search(self, claim: str, question: str = "") -> dict[int, Evidence]:
-        """The best evidence in each source, the most relevant first."""
+    def search(self, claim: str, question: str = "", said: str = "") -> dict[int, Evidence]:
+        """The best evidence in each source, the most relevant first.
+
+        The part of the question that was `said` earlier in the answer no longer guides the search.
+        """
         claimed = {word: self._rarity(word) for word in terms(claim)}
-        asked = {word: _QUESTION_WEIGHT * self._rarity(word) for word in terms(question)}
+        open_words = terms(question) - terms(said)
+        asked = {word: _QUESTION_WEIGHT * self._rarity(word) for word in open_words}
         # What the claim adds to the question is the answer, so those words count in full.
         found = [self._best(number, claimed, claimed | asked) for number in self._sentences]
         return {e.number: e for e in sorted(found, key=lambda e: -e.relevance)}

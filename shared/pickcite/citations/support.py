@@ -1,6 +1,7 @@
 """Reads on the sources: whether they answer the question, and whether they support a claim."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from pickcite import concurrency
@@ -13,6 +14,8 @@ from pickcite.errors import ContextOverflowError
 from pickcite.prompts import Message
 
 _SUPPORT = yes_or_no("Does the evidence support the claim?")
+# Evidence with less of the claim's words is read alone, or it gets credit for the other sources.
+_RELATED = 0.1
 _ANSWERABLE = yes_or_no("Do the sources contain the answer to this question?")
 # A task such as "Summarise this" has no answer that a source could contain.
 _DOABLE = yes_or_no("Do the sources hold information for this request?")
@@ -64,10 +67,10 @@ class Judge:
     async def together(self, claim: str, evidence: Sequence[Evidence]) -> float:
         text = " ".join(self.sources[one.number].text[one.start : one.end] for one in evidence)
         state = f"Evidence: {text}\nClaim: {claim}\n\n"
-        try:
-            return await self._read(_SUPPORT, state, self.context)
-        except ContextOverflowError:
-            return await self._read(_SUPPORT, state, ())
+        if any(one.overlap >= _RELATED for one in evidence):
+            with suppress(ContextOverflowError):
+                return await self._read(_SUPPORT, state, self.context)
+        return await self._read(_SUPPORT, state, ())
 
     async def _read(self, check: Check, state: str, context: Sequence[Message]) -> float:
         history = list(context)

@@ -162,8 +162,8 @@ def _attend_tile(tile: Array, cache: Array, head: int, seen: Array, soft_cap: fl
                 sums[i, lane] *= fade[lane]
         for row in range(0, size, ROWS):
             multiply_add(sums, values, scores, row, count)
-    sums /= total
-    return sums
+    result: Array = sums / total
+    return result
 
 
 @compiled

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from vllm.model_executor.layers.layernorm import RMSNorm
-from vllm.model_executor.layers.rotary_embedding import RotaryEmbedding
+from vllm.model_executor.layers.rotary_embedding.base import RotaryEmbedding
 
 from pickcite.engines.cpu.primitives import WRITABLE, Array, array, compiled, narrowed, widened
 

@@ -29,7 +29,7 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "error_model": "numpy",
 }
-_typed: Callable[..., Any] = partial(overload, strict=False)
+_typed: Callable[..., Callable[[Any], Any]] = partial(overload, strict=False)
 _in_llvm: Callable[..., Any] = intrinsic
 
 compiled: Callable[..., Any] = numba.njit(cache=True, nogil=True, **_OPTIONS)
