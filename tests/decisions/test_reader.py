@@ -5,6 +5,7 @@ import pytest
 
 from pickcite import InputError, Sampling, UnsupportedError
 from pickcite.decisions import Layout, Option, Question, Reader
+from pickcite.engines import Reading, Usage
 from pickcite.prompts import Renderer
 from tests.fakes import FakeEngine, byte_vocabulary, prefers
 from tests.models import user
@@ -149,3 +150,20 @@ async def test_sampling_settings_beside_a_read_do_not_reach_it(engine):
     [beside] = await Reader(engine).ask("Fire!", [URGENT])
     await chat.aclose()
     assert beside.probabilities == pytest.approx(alone.probabilities, abs=1e-4)
+
+
+@pytest.mark.parametrize(("copied", "credited"), [("C", True), ("P", False)])
+async def test_a_copied_description_counts_as_label_mass_if_it_is_the_chosen_options(
+    copied, credited
+):
+    class Copying(FakeEngine):
+        async def _read(self, reads, scheduling):
+            def chance(label):
+                return {copied: 0.9, "b": 0.05}.get(self.renderer.vocabulary.decode([label]), 1e-4)
+
+            return [Reading([math.log(chance(x)) for x in r.labels], 0, Usage()) for r in reads]
+
+    question = Question.choice("Which?", {"billing": "Charges", "delivery": "Parcels"})
+    [answer] = await Reader(Copying()).ask("x", [question])
+    assert answer.choice == "billing"
+    assert answer.label_mass == pytest.approx(0.95 if credited else 0.05, abs=0.01)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pickcite import concurrency
 from pickcite.decisions.labels import Labels, name_of
-from pickcite.decisions.no_match import NO_MATCH, fits_after_all
+from pickcite.decisions.no_match import MAX_LABELS_REREAD, NO_MATCH, fits_after_all
 from pickcite.decisions.questions import Question
 from pickcite.decisions.reader import Reader
 from pickcite.decisions.results import Classification
@@ -128,7 +128,7 @@ class Classifier:
             raise state
         [answer] = await reader.ask(state, [question], state_first=False)
         found, mass = answer.probabilities, answer.label_mass
-        if answer.choice == NO_MATCH.name:
+        if answer.choice == NO_MATCH.name and len(self.labels.options) <= MAX_LABELS_REREAD:
             top = max(self.labels.options, key=lambda option: found[option.name])
             if fits := await fits_after_all(reader, state, top):
                 total = sum(found[name] for name in self.labels.values)

@@ -7,6 +7,9 @@ from pickcite.decisions.state import text_and_images
 
 NO_MATCH = Option("none_of_these", "The input fits none of the other options.", catch_all=True)
 
+MAX_LABELS_REREAD = 20
+"""Among many labels, one is near enough to almost any input to pass the second read."""
+
 _ENOUGH = 0.3
 _FITS = yes_or_no("Is the input about this topic?")
 _ASKED = 'Topic: {}\n\nInput: "{}"\n\n'

@@ -17,11 +17,12 @@ from pickcite.decisions.state import text_and_images
 from pickcite.decisions.strategies import Layout, ReadStrategy, resolve
 from pickcite.engines import Engine, Read, Reading, Scheduling, Usage
 from pickcite.errors import InputError
-from pickcite.prompts import Message
+from pickcite.prompts import Message, TokenizedPrompt
 from pickcite.prompts.messages import image_part
 
 # A lone question comes first, unless the state is longer than both this and the question.
 _LONG_STATE = 400
+_LOW_MASS = 0.5
 
 _reply_starts: WeakKeyDictionary[Engine, ReplyStart] = WeakKeyDictionary()
 _constants: WeakKeyDictionary[Engine, Memo[Answer]] = WeakKeyDictionary()
@@ -68,7 +69,8 @@ class Reader:
         groups, plans = await asyncio.to_thread(self._plan_all, state, questions, state_first)
         constants = [layout for group in groups for layout in group if layout.constant]
         recalled = await concurrency.gather(map(self._recall, constants))
-        answers = {True: iter(recalled), False: iter(await self._read(plans))}
+        fresh = await concurrency.gather(map(self._credited, plans, await self._read(plans)))
+        answers = {True: iter(recalled), False: iter(fresh)}
         return [
             _pooled(question, [(layout.weight, next(answers[layout.constant])) for layout in group])
             for question, group in zip(questions, groups, strict=True)
@@ -78,6 +80,20 @@ class Reader:
         reads = [read for plan in plans for read in plan.reads]
         readings = iter(await self.engine.aread(reads, self.scheduling))
         return [plan.answer([next(readings) for _ in plan.reads]) for plan in plans]
+
+    async def _credited(self, plan: _Plan, answer: Answer) -> Answer:
+        """With the mass of the paraphrases, as far as they mean the same options."""
+        if answer.label_mass >= _LOW_MASS or not plan.layout.paraphrases:
+            return answer
+        layout = replace(plan.layout, labels=plan.layout.paraphrases)
+        try:
+            second = await asyncio.to_thread(self._branch, layout, plan.reads[0].prompt)
+        except InputError:  # Two are the same, or they do not fit the context.
+            return answer
+        [other] = await self._read([second])
+        agreed = sum(min(p, answer.probabilities[name]) for name, p in other.probabilities.items())
+        mass = min(1.0, answer.label_mass + other.label_mass * agreed)
+        return replace(answer, label_mass=mass, usage=answer.usage + other.usage)
 
     async def _recall(self, layout: Layout) -> Answer:
         async def read() -> Answer:
@@ -102,9 +118,7 @@ class Reader:
         return groups, [self._plan(layout, images) for layout in varying]
 
     def _plan(self, layout: Layout, images: Sequence[str] = ()) -> _Plan:
-        if self.engine not in _reply_starts:
-            _reply_starts[self.engine] = ReplyStart(self.engine.renderer)
-        start = _reply_starts[self.engine]
+        start = self._reply_start()
         # Images come first, so that every question about them finds them cached.
         content = [*map(image_part, images), layout.content] if images else layout.content
         prompt = self.engine.render(
@@ -112,6 +126,10 @@ class Reader:
             chat_template_kwargs=no_thinking(self.chat_template_kwargs),
         )
         start.check(prompt)
+        return self._branch(layout, prompt)
+
+    def _branch(self, layout: Layout, prompt: TokenizedPrompt) -> _Plan:
+        start = self._reply_start()
         if layout.single_tokens:
             start.check_single_tokens(list(layout.labels.values()))
         labels = [start.tokens(layout.opening + label) for label in layout.labels.values()]
@@ -123,6 +141,11 @@ class Reader:
         reads = [Read(prompt, tuple(b.labels_by_token), b.reply) for b in branches]
         self.engine.renderer.check_fits(len(prompt.token_ids) + max(len(r.reply) for r in reads))
         return _Plan(layout, branches, reads)
+
+    def _reply_start(self) -> ReplyStart:
+        if self.engine not in _reply_starts:
+            _reply_starts[self.engine] = ReplyStart(self.engine.renderer)
+        return _reply_starts[self.engine]
 
 
 def _size(question: Question) -> int:

@@ -23,6 +23,8 @@ class Layout:
     """The power that its probabilities are raised to. A negative one takes out a bias."""
     constant: bool = False
     """Whether it is the same for every state, so that it is read once and remembered."""
+    paraphrases: dict[str, str] | None = None
+    """Other replies for the options, which count towards a low label mass where they agree."""
 
 
 @runtime_checkable
@@ -79,7 +81,12 @@ class Names:
         vague = _VAGUE_INPUTS[:1] if state_first else _VAGUE_INPUTS
         weight = -self.prior_weight / len(vague)
         priors = (_names_layout(text, question, state_first) for text in vague)
-        return [layout, *(replace(p, labels=labels, weight=weight, constant=True) for p in priors)]
+        # Among few options, a model often copies an option's line from its start.
+        copies = {o.name: f"{o.description} =>" for o in question.options if o.description}
+        return [
+            replace(layout, paraphrases=copies),
+            *(replace(prior, labels=labels, weight=weight, constant=True) for prior in priors),
+        ]
 
 
 _VAGUE_INPUTS = (
