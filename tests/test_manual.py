@@ -1,0 +1,65 @@
+"""The README's code, the cookbook's notebooks and the links between the pages."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+import nbclient
+import nbformat
+import pytest
+
+from tests.models import THINKING, TINY
+
+ROOT = Path(__file__).parents[1]
+NOTEBOOKS = {
+    "1_triage": "<- Why do leaves turn red",
+    "2_fit": "Fitted on 100 examples",
+    "3_cited_rag": "Unsupported:",
+    "4_llamaindex_router": ", probability ",
+    "5_agent": "human: Good morning!",
+    "6_servers": "as the server's own: True",
+}
+
+
+def test_the_readmes_code_runs(small_engine, monkeypatch, capsys):
+    monkeypatch.setattr("pickcite.load", lambda model: small_engine)
+    names = {}
+    for code in re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S):
+        exec(code, names)
+    printed = capsys.readouterr().out
+    assert printed.startswith("billing ")
+    assert "The ferry leaves at 9.15." in printed
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_a_notebook_is_saved_with_its_outputs(name):
+    notebook = nbformat.read(ROOT / "cookbook" / f"{name}.ipynb", as_version=4)
+    assert NOTEBOOKS[name] in printed_by(notebook)
+    assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
+
+
+@pytest.mark.model
+@pytest.mark.parametrize("path", sorted(ROOT.glob("cookbook/*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_runs_on_the_smallest_model(path, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    notebook = nbformat.reads(path.read_text("utf-8").replace(THINKING, TINY), as_version=4)
+    nbclient.execute(notebook, cwd=path.parent, timeout=900)
+    assert NOTEBOOKS[path.stem] in printed_by(notebook)
+
+
+def printed_by(notebook):
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    return "".join(output.get("text", "") for output in outputs)
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+)
+def test_every_link_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
