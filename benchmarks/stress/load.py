@@ -95,6 +95,8 @@ def full_cache(engine: Engine) -> str:
 
 def interrupt(engine: Engine) -> str:
     reads = [Read(TokenizedPrompt([1000 + n] * 200), (5,)) for n in range(5000)]
+    # A process that a shell started in the background ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
     try:
         engine.read(reads)
@@ -102,6 +104,8 @@ def interrupt(engine: Engine) -> str:
         started = time.monotonic()
     else:
         raise AssertionError("The batch ended before Ctrl-C.")
+    finally:
+        signal.signal(signal.SIGINT, before)
     assert becomes_idle(engine, 10)
     seconds = time.monotonic() - started
     assert engine.read(reads[:1])
