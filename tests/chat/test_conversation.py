@@ -1,6 +1,6 @@
 from pickcite.chat.conversation import Call, Conversation, Turn
 from pickcite.chat.tool_history import for_template
-from pickcite.citations import Source
+from pickcite.citations import CitationOptions, Source
 from tests.fakes import FakeEngine
 
 A, B, C = (Source(text) for text in "ABC")
@@ -39,3 +39,14 @@ def test_tool_calls_become_text_for_a_template_that_would_drop_them():
         'Calling stock with {"of": "é"}',
         "Result of stock:\n7",
     ]
+
+
+def test_the_question_is_asked_again_after_a_tools_result_only():
+    asked = [Turn("user", "Bikes?", sources=[A])]
+    searched = [*asked, Turn("tool", sources=[B], call_id="1")]
+    first, again = (
+        Conversation(turns, None, False).citation_request(CitationOptions())
+        for turns in (asked, searched)
+    )
+    assert "Bikes?" not in first
+    assert again == f"Question: Bikes?\n\n{first}"

@@ -10,7 +10,6 @@ from pickcite.citations.answering import instructions
 from pickcite.citations.sources import Numbering, Source, show
 from pickcite.errors import InputError
 from pickcite.prompts import Message
-from pickcite.prompts.messages import with_request
 
 
 @dataclass(frozen=True)
@@ -80,6 +79,12 @@ class Conversation:
         """Those that can be cited."""
         return {n: source for n, source in self.numbering.sources.items() if source.text.strip()}
 
+    def citation_request(self, options: CitationOptions) -> str:
+        # Without the question after a tool's result, a model retells the result.
+        if self.question and self.messages[-1]["role"] == "tool":
+            return f"Question: {self.question.strip()}\n\n{instructions(options)}"
+        return instructions(options)
+
     def _message(self, turn: Turn) -> Message:
         message: dict[str, Any] = {"role": turn.role, "content": self._content(turn)}
         if turn.calls:
@@ -106,7 +111,3 @@ def _call(call: Call) -> dict[str, Any]:
     arguments = json.dumps(call.arguments, ensure_ascii=False, default=str)
     function = {"name": call.name, "arguments": arguments}
     return {"id": call.id, "type": "function", "function": function}
-
-
-def cited_messages(messages: Sequence[Message], options: CitationOptions) -> list[Message]:
-    return with_request(messages, instructions(options))

@@ -3,11 +3,12 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from pickcite.chat.conversation import Conversation, Turn, cited_messages
+from pickcite.chat.conversation import Conversation, Turn
 from pickcite.chat.settings import ChatSettings
 from pickcite.citations import Source
 from pickcite.citations.sources import MAX_SOURCES
 from pickcite.errors import ContextOverflowError, UnsupportedError
+from pickcite.prompts.messages import with_request
 from pickcite.tokens import TokenProducer
 
 
@@ -22,11 +23,10 @@ def count_fitting(
     room = context_length - min(settings.max_tokens, context_length // 4)
 
     def overflows(count: int) -> bool:
-        messages = Conversation(turns, sources[:count], cite_results=False).messages
+        conversation = Conversation(turns, sources[:count], cite_results=False)
+        messages = with_request(conversation.messages, conversation.citation_request(settings))
         try:
-            prompt = producer.produce(
-                cited_messages(messages, settings), chat_template_kwargs=settings.template_arguments
-            )
+            prompt = producer.produce(messages, chat_template_kwargs=settings.template_arguments)
         except ContextOverflowError:
             return True
         if not prompt.exact:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pickcite.chat import tool_calls
-from pickcite.chat.conversation import Conversation, Turn, cited_messages
+from pickcite.chat.conversation import Conversation, Turn
 from pickcite.chat.events import End, Event, ToolCall
 from pickcite.chat.generation import Generation
 from pickcite.chat.settings import ChatSettings
@@ -75,7 +75,9 @@ async def _cited(
 ) -> AsyncGenerator[Event, None]:
     settings, sources = generation.settings, conversation.sources
     numbers = conversation.numbering.numbers
-    prompt = await generation.render(cited_messages(messages, settings))
+    prompt = await generation.render(
+        with_request(messages, conversation.citation_request(settings))
+    )
     judge = Judge(generation.reader, sources, messages)
     question, enough = conversation.question.strip(), settings.abstain_below
     if not sources or (enough and not await judge.answerable(question, enough)):
