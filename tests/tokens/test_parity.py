@@ -48,6 +48,17 @@ def test_ids_equal_the_services_with_vllm_and_without(services, model):
         assert local(model).encode(text) == services[model].encode(text)
 
 
+def test_a_service_renders_for_a_model_that_this_machine_could_not_run(tmp_path):
+    from transformers import AutoTokenizer, MixtralConfig
+
+    MixtralConfig(num_hidden_layers=1000, architectures=["MixtralForCausalLM"]).save_pretrained(
+        tmp_path
+    )
+    AutoTokenizer.from_pretrained(TINY).save_pretrained(tmp_path)
+    with servers.render_service(str(tmp_path)) as service:
+        assert TokenProducer(url=service.url).encode("Hello") == local(TINY).encode("Hello")
+
+
 def test_a_template_with_its_own_start_token_has_just_one(services):
     ids = local(VISION).produce(user("Good evening")).token_ids
     [start] = local(VISION).produce("<|im_start|>").token_ids

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import torch
+from vllm import envs
 from vllm.platforms.cpu import CpuPlatform
 
 from pickcite.engines.cpu.sizing import has_native_bfloat16, size_cache
@@ -61,13 +62,18 @@ class TorchCpuPlatform(CpuPlatform):
         compilation.custom_ops = ["none"]
         if not vllm_config.cache_config.user_specified_block_size:
             vllm_config.cache_config.block_size = _BLOCK_SIZE
-        if vllm_config.model_config is not None:
+        if vllm_config.model_config is not None and not _only_renders():
             _check_runnable(vllm_config)
             size_cache(vllm_config)
 
     @classmethod
     def update_block_size_for_backend(cls, vllm_config: "VllmConfig") -> None:
         """Our attention takes any block size."""
+
+
+def _only_renders() -> bool:
+    """In vLLM 0.35 this attribute is the only trace of `vllm launch render`: it has no weights."""
+    return vars(envs).get("VLLM_CPU_KVCACHE_SPACE") == 0
 
 
 def _check_runnable(config: "VllmConfig") -> None:
