@@ -1,11 +1,13 @@
 """The short form of `benchmarks.stress`."""
 
 from functools import partial
+from unittest.mock import patch
 
 import pytest
 
 import pickcite
 from benchmarks.stress import lifecycle, load
+from pickcite.engines import Read
 from tests.models import save_random_model
 
 
@@ -27,6 +29,21 @@ def test_ctrl_c_aborts_a_batch_and_leaves_the_engine_usable(engine):
 def test_requests_finish_when_the_cache_is_full(cramped):
     with cramped() as engine:
         assert load.full_cache(engine).startswith("12 requests")
+
+
+def test_reads_of_one_prompt_are_not_all_copied_at_once(cramped):
+    from pickcite.engines.vllm.core import Core
+
+    prompt = pickcite.TokenizedPrompt([1000] * 200)
+    reads, step, copied = [Read(prompt, (5,), (n,)) for n in range(200)], Core.step, []
+
+    def counting(core):
+        copied.append(core._engine.get_num_unfinished_requests())
+        return step(core)
+
+    with cramped() as engine, patch.object(Core, "step", counting):
+        assert len(engine.read(reads)) == 200
+    assert max(copied) == 11  # Four times the cache's 512 tokens.
 
 
 def test_a_failure_reaches_every_waiter(cramped):

@@ -19,8 +19,10 @@ from pickcite.engines.vllm.core import Core
 from pickcite.errors import EngineClosedError, EngineError, InputError, PickciteError
 from pickcite.prompts import TokenizedPrompt
 
-# The rest wait here, where requests on one prompt still share one list of ids.
+# vLLM gives each request a copy of its prompt, so reads of many options would cost the square of
+# their number. Past these limits they wait here, where they still share one list of ids.
 _MAX_ADMITTED = 1024
+_MAX_CACHEFULS = 4
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,11 @@ class BatchLoop:
                 del self._admitted[id_]
 
     def _admit(self, core: Core) -> None:
-        while self._waiting and len(self._admitted) < _MAX_ADMITTED:
+        if not self._waiting:
+            return
+        held = (call.requests[index].prompt.token_ids for index, call in self._admitted.values())
+        room = _MAX_CACHEFULS * core.cache_tokens - sum(map(len, held))
+        while self._waiting and len(self._admitted) < _MAX_ADMITTED and room > 0:
             _, number, index, call = heapq.heappop(self._waiting)
             if call.dropped:
                 continue
@@ -156,6 +162,7 @@ class BatchLoop:
                 call.deliver(_refusal(error))
             else:
                 self._admitted[id_] = (index, call)
+                room -= len(request.prompt.token_ids)
 
     def _step(self, core: Core) -> None:
         for output in core.step():

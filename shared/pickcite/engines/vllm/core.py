@@ -42,6 +42,8 @@ class Core:
                 raise
             _open.add(self)
         self.renderer = self._engine.renderer
+        cache, context = config.cache_config, config.model_config.max_model_len
+        self.cache_tokens: int = max((cache.num_gpu_blocks or 0) * cache.block_size, context)
 
     def add(
         self,
