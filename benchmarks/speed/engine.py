@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import torch
 from transformers import AutoModelForCausalLM
@@ -97,12 +98,13 @@ def llama_cpp(race: Race, gguf: Path) -> None:
 
 
 def wrappers(race: Race) -> None:
-    from vllm import LLM, SamplingParams
+    from vllm import LLM, SamplingParams, envs
 
     engine = race.bench.engine
     scheduler = engine._config.scheduler_config
     alike = {name: getattr(scheduler, name) for name in ("max_num_batched_tokens", "max_num_seqs")}
-    with isolated_start():
+    # A forked child would inherit our engine's process groups, and crash on them.
+    with isolated_start(), patch.object(envs, "VLLM_WORKER_MULTIPROC_METHOD", "spawn"):
         bare = LLM(engine.model, **ENGINE_OPTIONS, **alike)
     llm = ChatPickcite(engine=engine, max_tokens=DECODE, logit_bias=FORCED)
     params = SamplingParams(max_tokens=DECODE, temperature=0, logit_bias=FORCED)

@@ -13,7 +13,7 @@ from benchmarks.speed.timing import ENGINE_OPTIONS, Race
 
 # Each prints the seconds to its first token, counted from before its imports.
 OURS = """
-import json, resource, sys, time
+import json, re, sys, time
 started = time.perf_counter()
 import pickcite
 from pickcite.engines import Read
@@ -23,7 +23,9 @@ prompt = engine.render([{"role": "user", "content": "Hi"}])
 list(engine.generate(prompt, pickcite.Sampling(max_tokens=1)))
 seconds = time.perf_counter() - started
 engine.read([Read(pickcite.TokenizedPrompt([1000 + n] * 128), (0,)) for n in range(8)])
-print(seconds, imported, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+# Unlike ru_maxrss, this does not start from the parent's size.
+peak = re.search(r"VmHWM:(.*)kB", open("/proc/self/status").read())[1]
+print(seconds, imported, int(peak) * 1024)
 """
 THEIRS = """
 import json, sys, time
