@@ -144,9 +144,10 @@ def citeformer_answers(engine: Engine) -> Callable[[Row], str]:
     backend = HFBackend(engine.model, dtype="bf16" if "bfloat16" in engine.summary else "fp32")
 
     def answer(row: Row) -> str:
+        # Its prompt shows only titles, so the text goes there.
         sources = [
             citeformer.Source(
-                metadata={"id": s["id"], "type": "book", "title": s["title"]}, content=s["text"]
+                metadata={"id": s["id"], "type": "book", "title": s["text"]}, content=s["text"]
             )
             for s in row["sources"]
         ]
