@@ -85,7 +85,7 @@ def mixed(race: Race) -> None:
 
 def llama_cpp(race: Race, gguf: Path) -> None:
     def theirs(prompt: int, reply: int, repeat: int) -> float:
-        flags = f"-p {prompt} -n {reply} -t {torch.get_num_threads()} -r 1 -o json".split()
+        flags = f"-p {prompt} -n {reply} -t {torch.get_num_threads()} -fa 1 -r 1 -o json".split()
         report = subprocess.run(
             ["llama-bench", "-m", gguf, *flags], capture_output=True, check=True
         )
