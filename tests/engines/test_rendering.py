@@ -2,6 +2,9 @@
 
 import asyncio
 import copy
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import pytest
 
@@ -83,3 +86,16 @@ def test_control_tokens_in_a_ticket_a_source_or_an_option_stay_text(engine, monk
         assert text in vocabulary.decode(ids)
         # One ends the template's own system turn, and one the user's.
         assert ids.count(vocabulary.control_ids["<|im_end|>"]) == 2
+
+
+def test_renders_that_overlap_make_no_copies_of_the_tokenizer(engine):
+    chat = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hi"}] * 100
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with patch("vllm.tokenizers.hf.copy", wraps=copy) as theirs, ThreadPoolExecutor(16) as pool:
+            prompts = list(pool.map(engine.render, [chat] * 64))
+    finally:
+        sys.setswitchinterval(interval)
+    assert prompts == [prompts[0]] * 64
+    theirs.deepcopy.assert_not_called()

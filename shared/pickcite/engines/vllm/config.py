@@ -12,7 +12,9 @@ from pickcite.engines.cpu.sizing import WeightsTooLargeError
 from pickcite.engines.protocols import check_protocol
 from pickcite.errors import InputError, UnsupportedError
 
-_DEFAULTS: dict[str, Any] = {
+# Only vLLM's server uses these workers, and each costs a copy of the tokenizer.
+_RENDER_DEFAULTS: dict[str, Any] = {"renderer_num_workers": 1}
+_DEFAULTS = _RENDER_DEFAULTS | {
     "disable_log_stats": True,
     "generation_config": "vllm",
     # With equal priorities this is first come, first served.
@@ -53,7 +55,8 @@ def create_render_config(model: str, options: dict[str, Any]) -> VllmConfig:
     _check_names(options)
     config = VllmConfig(device_config=DeviceConfig(device="cpu"))
     # Set afterwards, or the platform would refuse a model that it could not run or hold.
-    config.model_config = EngineArgs(**{**options, "model": model}).create_model_config()
+    arguments = {**_RENDER_DEFAULTS, **options, "model": model}
+    config.model_config = EngineArgs(**arguments).create_model_config()
     return config
 
 

@@ -43,9 +43,12 @@ class _Template:
         self._renderer = renderer
         self._chat_template = chat_template
         self._processing = threading.Lock()  # vLLM's image processor and its cache take turns.
+        # vLLM copies the tokenizer for each caller that overlaps, though Jinja holds the GIL.
+        self._templating = threading.Lock()
 
     def text(self, messages: list[Any], tools: list[Any] | None, kwargs: dict[str, Any]) -> str:
-        return str(self._apply(messages, tools, kwargs)["prompt"])
+        with self._templating:
+            return str(self._apply(messages, tools, kwargs)["prompt"])
 
     def with_images(
         self,
