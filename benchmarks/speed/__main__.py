@@ -1,6 +1,5 @@
 """Speed, as ratios that are measured side by side in one run."""
 
-from functools import partial
 from pathlib import Path
 
 import pickcite
@@ -23,14 +22,16 @@ def main() -> None:
     options.add_argument("--parts", nargs="*", default=list(PARTS), choices=PARTS)
     options.add_argument("--repeats", type=int, default=3)
     options.add_argument("--gguf", type=Path, help="the same weights, for llama-bench on the PATH")
+    options.add_argument("--build", default="conda-forge", help="a name for that llama-bench")
     options.add_argument("--chart", type=Path, help="where to draw the saved ratios")
     arguments = options.parse_args()
     loaded = pickcite.load(arguments.model, **ENGINE_OPTIONS)
     race = Race(Bench(loaded, arguments.data, arguments.results), arguments.repeats)
     list(loaded.generate(pickcite.TokenizedPrompt([1000] * 8), pickcite.Sampling(max_tokens=2)))
-    with_gguf = [partial(engine.llama_cpp, gguf=arguments.gguf)] if arguments.gguf else []
-    for part in [*(PARTS[name] for name in arguments.parts), *with_gguf]:
-        part(race)
+    for name in arguments.parts:
+        PARTS[name](race)
+    if arguments.gguf:
+        engine.llama_cpp(race, arguments.gguf, arguments.build)
     if arguments.chart:
         chart.draw(race.bench.path("speed.json"), arguments.chart)
 

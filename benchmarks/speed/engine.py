@@ -83,7 +83,7 @@ def mixed(race: Race) -> None:
     race.run("32 mixed, against transformers", 2, lambda _: ours(sizes), lambda _: theirs(sizes))
 
 
-def llama_cpp(race: Race, gguf: Path) -> None:
+def llama_cpp(race: Race, gguf: Path, build: str) -> None:
     def theirs(prompt: int, reply: int, repeat: int) -> float:
         flags = f"-p {prompt} -n {reply} -t {torch.get_num_threads()} -fa 1 -r 1 -o json".split()
         report = subprocess.run(
@@ -94,7 +94,7 @@ def llama_cpp(race: Race, gguf: Path) -> None:
     ours = partial(_ours, race.bench.engine)
     for name, work, size in (("Prefill", _prefill, (PREFILL, 0)), ("Decode", _decode, (0, DECODE))):
         sides = partial(work, ours), partial(theirs, *size)
-        race.run(f"{name}, against llama.cpp", 1, *sides, "tokens/s")
+        race.run(f"{name}, against {build} llama.cpp", 1, *sides, "tokens/s")
 
 
 def wrappers(race: Race) -> None:
