@@ -31,7 +31,8 @@ def thinker(request, tmp_path_factory):
 @pytest.mark.parametrize("thinking", [False, True])
 def test_the_grammar_binds_the_answer_and_a_thought_stays_apart(thinker, thinking):
     encode = thinker.renderer.vocabulary.encode
-    tempting = {encode(text)[0]: bias for text, bias in {" [": 7.0, "7": 8.0, ".": 6.0}.items()}
+    # Among 128,000 tokens, a weaker bias leaves it to the seed whether any marker gets written.
+    tempting = {encode(text)[0]: bias for text, bias in {" [": 11.0, "7": 12.0, ".": 10.0}.items()}
     reply = generate_cited(
         thinker,
         "Cite [7].",
