@@ -15,6 +15,7 @@ from pickcite.decisions import Reader
 from pickcite.engines import Delta, Engine, Usage
 from pickcite.engines.requests import Constraint
 from pickcite.prompts import Message, TokenizedPrompt
+from pickcite.prompts.messages import Tools
 
 _OPEN, _CLOSE = "<think>", "</think>"
 _BANNED = -100.0
@@ -26,6 +27,8 @@ class Generation:
     engine: Engine
     settings: ChatSettings
     usage: Usage = Usage()
+    tools: Tools = None
+    """Shown to the model through its chat template."""
 
     @property
     def reader(self) -> Reader:
@@ -36,7 +39,9 @@ class Generation:
 
     async def render(self, messages: Sequence[Message]) -> TokenizedPrompt:
         template = self.settings.template_arguments
-        return await asyncio.to_thread(self.engine.render, messages, chat_template_kwargs=template)
+        return await asyncio.to_thread(
+            self.engine.render, messages, tools=self.tools, chat_template_kwargs=template
+        )
 
     async def text(
         self, messages: Sequence[Message], constraint: Constraint = None

@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pickcite.chat import tool_calls
+from pickcite.chat.cited import cited_reply
 from pickcite.chat.conversation import Conversation, Turn
 from pickcite.chat.events import End, Event, ToolCall
 from pickcite.chat.generation import Generation
 from pickcite.chat.settings import ChatSettings
 from pickcite.chat.tool_calls import Tool
 from pickcite.chat.tool_history import for_template
-from pickcite.citations import CitedText, Source
-from pickcite.citations.support import Judge
+from pickcite.citations import Source
 from pickcite.engines.loading import EngineSource
 from pickcite.prompts import Message
 from pickcite.prompts.messages import with_request
@@ -66,29 +66,8 @@ def _answer(
         asked = with_request(messages, f"Reply with only JSON that fits this schema: {schema}")
         return generation.text(asked, request.json_schema)
     if conversation.cites:
-        return _cited(generation, conversation, messages)
+        return cited_reply(generation, conversation, messages)
     return generation.text(messages)
-
-
-async def _cited(
-    generation: Generation, conversation: Conversation, messages: list[Message]
-) -> AsyncGenerator[Event, None]:
-    settings, sources = generation.settings, conversation.sources
-    numbers = conversation.numbering.numbers
-    prompt = await generation.render(
-        with_request(messages, conversation.citation_request(settings))
-    )
-    judge = Judge(generation.reader, sources, messages)
-    question, enough = conversation.question.strip(), settings.abstain_below
-    if not sources or (enough and not await judge.answerable(question, enough)):
-        yield CitedText(settings.abstention)
-        usage = generation.usage + judge.usage
-        yield End("stop", usage, abstained=True, sources=sources, source_numbers=numbers)
-        return
-    stream = generation.cited(prompt, judge, question)
-    async with aclosing(stream):
-        async for event in stream:
-            yield replace(event, source_numbers=numbers) if isinstance(event, End) else event
 
 
 async def _call_tool(
