@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from pickcite.errors import EngineError, InputError, UnsupportedError
+from pickcite.prompts import downloads
 from pickcite.prompts.messages import Message, parts_of, text_of
 from pickcite.prompts.renderer import Renderer
 from pickcite.prompts.vocabulary import Vocabulary
@@ -22,13 +23,20 @@ class HubTemplate:
     def __init__(self, name: str, chat_template: str | None, options: dict[str, Any]) -> None:
         # transformers 5.25 warns as it is imported that PyTorch is missing. None is needed.
         logging.getLogger("transformers").addFilter(_not_about_torch)
+        from huggingface_hub import is_offline_mode
         from transformers import AutoTokenizer
 
+        revision = options.get("revision")
         try:
             self.tokenizer: Any = AutoTokenizer.from_pretrained(name, **options)
         except (OSError, ValueError) as error:
+            downloads.check_cause(error, name, revision)
             raise EngineError(f"The tokenizer of {name} could not be loaded: {error}") from error
+        downloads.check_vocabulary(self.tokenizer, name, revision)
         if chat_template is None and self.tokenizer.chat_template is None:
+            downloads.check_fetched(name, revision, "tokenizer_config.json")
+            if not is_offline_mode():  # Offline, nothing says whether the model has this file.
+                downloads.check_fetched(name, revision, "chat_template.jinja")
             raise UnsupportedError(f"{name} has no chat template. Pass one as chat_template=.")
         self._chat_template = chat_template
         self._takes_parts = cache(self._probe_parts)

@@ -31,7 +31,7 @@ from pickcite.engines.vllm.config import check_readable, create_config
 from pickcite.engines.vllm.core import Core
 from pickcite.engines.vllm.template import renderer_of
 from pickcite.errors import EngineError, InputError, PickciteError, UnsupportedError
-from pickcite.prompts import TokenizedPrompt
+from pickcite.prompts import TokenizedPrompt, downloads
 from pickcite.prompts.tokenized import shared_length
 
 
@@ -49,6 +49,7 @@ class VllmEngine(Engine):
         except PickciteError:
             raise
         except Exception as error:
+            downloads.check_cause(error, options.get("tokenizer", model), options.get("revision"))
             raise EngineError(f"vLLM could not load {model}: {error}") from error
         weakref.finalize(self, self._loop.stop)
         super().__init__(model, renderer_of(self._loop.renderer, chat_template))

@@ -13,16 +13,18 @@ from vllm.renderers import BaseRenderer, ChatParams, renderer_from_config
 from pickcite.engines.vllm.config import create_render_config
 from pickcite.engines.vllm.features import tokenized
 from pickcite.errors import EngineError, InputError, PickciteError
-from pickcite.prompts import Renderer, TokenizedPrompt
+from pickcite.prompts import Renderer, TokenizedPrompt, downloads
 from pickcite.prompts.vocabulary import Vocabulary
 
 
 def renderer_of(theirs: BaseRenderer[Any], chat_template: str | None) -> Renderer:
+    config = theirs.model_config
+    downloads.check_vocabulary(theirs.tokenizer, config.tokenizer, config.tokenizer_revision)
     template = _Template(theirs, chat_template)
     return Renderer(
         template.text,
         Vocabulary.of(theirs.tokenizer),
-        theirs.model_config.max_model_len,
+        config.max_model_len,
         template.with_images if theirs.mm_processor else None,
     )
 
@@ -34,6 +36,7 @@ def renderer_without_weights(model: str, options: dict[str, Any]) -> Renderer:
     except PickciteError:
         raise
     except Exception as error:
+        downloads.check_cause(error, options.get("tokenizer", model), options.get("revision"))
         raise EngineError(f"vLLM could not load the renderer of {model}: {error}") from error
     return renderer_of(theirs, chat_template)
 
