@@ -4,7 +4,6 @@ import base64
 import hashlib
 import json
 import os
-import secrets
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from pickcite.decisions.fitting.report import FitReport
 from pickcite.decisions.labels import Labels
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import InputError
+from pickcite.saving import replacing
 
 FORMAT = "pickcite.classifier"
 VERSION = 1
@@ -78,7 +78,8 @@ def save(classifier: Classifier, path: str | os.PathLike[str]) -> None:
     ).model_dump(mode="json")
     document = {"format": FORMAT, "version": VERSION, "sha256": _digest(body), "classifier": body}
     try:
-        _write_atomically(Path(path), json.dumps(document, ensure_ascii=False))
+        with replacing(path) as file:
+            file.write(json.dumps(document, ensure_ascii=False).encode())
     except OSError as error:
         raise InputError(f"Cannot save the classifier to {path}: {error.strerror}.") from error
 
@@ -178,15 +179,3 @@ def _decode(text: str, rows: int) -> Vectors:
 
 def _digest(body: object) -> str:
     return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
-
-
-def _write_atomically(path: Path, text: str) -> None:
-    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-    try:
-        with temporary.open("x", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
