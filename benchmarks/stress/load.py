@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -93,20 +94,35 @@ def full_cache(engine: Engine) -> str:
     return f"{len(tokens)} requests of {length} tokens, in a cache of {size}"
 
 
-def interrupt(engine: Engine) -> str:
-    reads = [Read(TokenizedPrompt([1000 + n] * 200), (5,)) for n in range(5000)]
+def ctrl_c(call: Callable[[], object], when: Callable[[], object]) -> float:
+    """Press Ctrl-C half a second after `when` first holds, and return the time of that."""
+    pressed, ended = [], threading.Event()
+
+    def press() -> None:
+        while not when() and not ended.wait(0.01):
+            pass
+        if not ended.wait(0.5):
+            pressed.append(time.monotonic())
+            os.kill(os.getpid(), signal.SIGINT)
+
     # A process that a shell started in the background ignores the signal.
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+    threading.Thread(target=press).start()
     try:
-        engine.read(reads)
+        call()
     except KeyboardInterrupt:
-        started = time.monotonic()
-    else:
-        raise AssertionError("The batch ended before Ctrl-C.")
+        return pressed[0]
     finally:
+        ended.set()
         signal.signal(signal.SIGINT, before)
+    raise AssertionError("The call ended before Ctrl-C.")
+
+
+def interrupt(engine: Engine) -> str:
+    reads = [Read(TokenizedPrompt([1000 + n] * 200), (5,)) for n in range(5000)]
+    assert engine.read(reads[:1])  # The first request after installing compiles the kernels.
+    pressed = ctrl_c(lambda: engine.read(reads), lambda: engine._loop.unfinished)
     assert becomes_idle(engine, 10)
-    seconds = time.monotonic() - started
+    seconds = time.monotonic() - pressed
     assert engine.read(reads[:1])
     return f"idle {seconds:.1f} s after Ctrl-C"

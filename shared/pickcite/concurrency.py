@@ -3,8 +3,9 @@
 import asyncio
 import os
 import threading
-from collections.abc import AsyncGenerator, Awaitable, Coroutine, Generator, Iterable
-from concurrent.futures import Future
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator, Iterable
+from concurrent.futures import CancelledError, Future
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -13,7 +14,29 @@ from pickcite.errors import PickciteError, UnsupportedError
 T = TypeVar("T")
 
 _THREAD_NAME = "pickcite-sync"
-_starting = threading.Lock()
+_starting: dict[int, threading.Lock] = {}
+_groups: ContextVar[tuple["Group", ...]] = ContextVar("pickcite_groups", default=())
+
+
+class Group:
+    """Sync calls on other threads, which never see Ctrl-C, to be cancelled together."""
+
+    def __init__(self) -> None:
+        self.cancelled = False
+        self.running: set[Future[Any]] = set()
+
+    def call(self, function: Callable[..., T], /, *arguments: Any) -> T:
+        token = _groups.set((*_groups.get(), self))
+        try:
+            return function(*arguments)
+        finally:
+            _groups.reset(token)
+
+    def cancel(self) -> None:
+        """The calls that are waiting raise `KeyboardInterrupt`, and so do later ones."""
+        self.cancelled = True
+        for future in self.running.copy():
+            future.cancel()
 
 
 @cache
@@ -24,7 +47,8 @@ def _loop_of(process: int) -> asyncio.AbstractEventLoop:
 
 
 def _loop() -> asyncio.AbstractEventLoop:
-    with _starting:
+    # By process: a forked child has none of its parent's threads, which may hold the lock.
+    with _starting.setdefault(os.getpid(), threading.Lock()):
         return _loop_of(os.getpid())
 
 
@@ -38,11 +62,22 @@ def run(coroutine: Coroutine[Any, Any, T]) -> T:
     if threading.current_thread().name == _THREAD_NAME:
         coroutine.close()
         raise UnsupportedError("A sync pickcite call inside another would hang: await it instead.")
-    future = start(coroutine)
+    future, groups = start(coroutine), _groups.get()
     try:
+        for group in groups:
+            group.running.add(future)
+            if group.cancelled:
+                future.cancel()
         return future.result()
+    except CancelledError:
+        if any(group.cancelled for group in groups):
+            # Not an `Exception`, which a chain's retries and fallbacks would act on.
+            raise KeyboardInterrupt from None
+        raise
     finally:
         future.cancel()
+        for group in groups:
+            group.running.discard(future)
 
 
 def iterate(stream: AsyncGenerator[T, None]) -> Generator[T, None, None]:

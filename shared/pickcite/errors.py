@@ -30,3 +30,11 @@ def missing_extra(extra: str, needed_for: str) -> UnsupportedError:
         f"{needed_for} needs pickcite's `{extra}` extra. "
         f"In a clone of pickcite, run: uv pip install '.[{extra}]'"
     )
+
+
+def forked() -> UnsupportedError:
+    return UnsupportedError(
+        "This process was forked from one that had loaded a model, and cannot run one. Use "
+        "threads, which share the engine's batches; or load only after forking; or start "
+        "processes with multiprocessing.get_context('spawn'); or use pickcite.connect."
+    )

@@ -2,11 +2,14 @@ import json
 import os
 import subprocess
 import sys
+import threading
+import time
 
 import pytest
 
 import pickcite
-from pickcite.engines import Read
+from benchmarks.stress.load import ctrl_c
+from pickcite.engines import Read, starts
 from pickcite.engines.loading import EngineSource
 from tests.fakes import FakeEngine
 from tests.models import TINY, save_random_model, user
@@ -211,3 +214,38 @@ def test_a_named_model_is_loaded_once_and_again_after_closing(monkeypatch):
     assert EngineSource(model="m", engine_kwargs={"dtype": "half"}).get() is not first
     first.close()
     assert EngineSource(model="m").get() is not first
+
+
+def test_a_load_that_is_interrupted_stops_and_can_be_repeated(folder, monkeypatch):
+    from pickcite.engines.vllm.core import Core
+
+    begun, ended = threading.Event(), threading.Event()
+
+    def endless(core, config):
+        begun.set()
+        try:
+            while True:
+                time.sleep(0.01)
+        finally:
+            ended.set()
+
+    monkeypatch.setattr(starts, "_history", starts._History())
+    with monkeypatch.context() as patch:
+        patch.setattr(Core, "__init__", endless)
+        ctrl_c(lambda: pickcite.load(folder), begun.is_set)
+    assert ended.is_set()
+    with pickcite.load(folder) as engine:
+        assert read(engine)
+
+
+def test_a_load_after_an_interrupted_import_says_to_restart(tmp_path, monkeypatch):
+    (tmp_path / "slow_to_import.py").write_text("raise KeyboardInterrupt")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(starts, "_history", starts._History())
+    monkeypatch.setattr(
+        "pickcite.engines.vllm.open_engine", lambda *_: __import__("slow_to_import")
+    )
+    with pytest.raises(KeyboardInterrupt):
+        pickcite.load("m")
+    with pytest.raises(pickcite.EngineError, match="Restart Python"):
+        pickcite.load("m")

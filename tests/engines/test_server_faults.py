@@ -1,6 +1,7 @@
 """Faults from a mock server end in a result or a clear error."""
 
 import logging
+import multiprocessing
 import pickle
 import ssl
 import time
@@ -178,3 +179,19 @@ def test_a_bad_address_or_option_is_named(mock):
     assert KEY not in str(raised.value)
     with pytest.raises(InputError, match="timout"):
         pickcite.connect(mock.url, timout=3)
+
+
+def test_a_forked_child_makes_connections_of_its_own(mock):
+    def child():
+        assert engine.read([Read(PROMPT, (7,))])[0].logprobs == (-1.0,)
+        assert len(engine._session._pools) == 2
+        engine.close()
+
+    mock.script += [read(), read(-1.0), read()]
+    with pickcite.connect(mock.url) as engine:
+        before = engine.read([Read(PROMPT, (7,))])
+        process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+        process.start()
+        process.join(20)
+        assert process.exitcode == 0
+        assert engine.read([Read(PROMPT, (7,))]) == before

@@ -6,7 +6,7 @@ from unittest.mock import patch
 import pytest
 
 import pickcite
-from benchmarks.stress import lifecycle, load
+from benchmarks.stress import lifecycle, load, processes
 from pickcite.engines import Read
 from tests.models import save_random_model
 
@@ -24,6 +24,22 @@ def test_mixed_callers_lose_and_mix_up_nothing(engine):
 
 def test_ctrl_c_aborts_a_batch_and_leaves_the_engine_usable(engine):
     assert load.interrupt(engine).startswith("idle")
+
+
+def test_ctrl_c_stops_a_batch_of_chats_and_its_requests(engine):
+    assert processes.interrupted_chats(engine).startswith("idle")
+
+
+def test_ctrl_c_stops_a_fit_in_its_training(engine):
+    assert processes.interrupted_fit(engine, 1000).startswith("stopped")
+
+
+def test_a_forked_child_is_refused_at_once_and_the_parent_goes_on(engine):
+    assert processes.fork(engine).startswith("3 calls refused")
+
+
+def test_pickling_works_by_name_and_is_refused_with_an_engine(engine):
+    assert "refused" in processes.pickling(engine)
 
 
 def test_requests_finish_when_the_cache_is_full(cramped):

@@ -28,6 +28,8 @@ INSTRUCTIONS = "What is the input about?"
 CONFIDENCE_LEVEL = 0.9
 MAX_READS = 600
 _CANDIDATE_MASS = 0.9
+# A cancelled batch runs on to the end of this many.
+_EMBEDDED_AT_ONCE = 128
 
 
 @dataclass
@@ -50,15 +52,21 @@ class Classifier:
         if NO_MATCH.name in self.labels.values:
             raise InputError(f"{NO_MATCH.name!r} is reserved: pass none_of_these=True instead.")
 
+    @property
+    def uses_model(self) -> bool:
+        return self.fitted is None or self.fitted.strategy is not None
+
     async def classify(self, states: Sequence[object]) -> list[Classification | PickciteError]:
         """Classify as one engine batch. An input that fails has its error in its place."""
-        reader = Reader(await self.source.aget(), self.strategy or "names")
+        if self.uses_model:
+            engine = await self.source.aget()
         if self.fitted is None:
+            reader = Reader(engine, self.strategy or "names")
             question = self.question(with_no_match=self.none_of_these)
             return await concurrency.each(self._read(reader, question, one) for one in states)
         texts = [text_or_error(state) for state in states]
         good = [text for text in texts if isinstance(text, str)]
-        results = iter(await self._score_all(self.fitted, reader, good) if good else ())
+        results = iter(await self._score_all(self.fitted, good))
         return [next(results) if isinstance(text, str) else text for text in texts]
 
     async def fit(
@@ -91,9 +99,8 @@ class Classifier:
             raise InputError("fit needs at least two labels, or examples labelled None.")
         index = {option.name: number for number, option in enumerate(question.options)}
         strategies = [self.strategy] if self.strategy else ["names", NEAREST]
-        reader = Reader(await self.source.aget())
         fit = Fit(
-            reader,
+            self.source,
             question,
             self.embed,
             strategies,
@@ -136,17 +143,19 @@ class Classifier:
         return self._result(found, mass, self.threshold, _candidate_floor(found))
 
     async def _score_all(
-        self, fitted: "Fitted", reader: Reader, texts: list[str]
+        self, fitted: "Fitted", texts: list[str]
     ) -> list[Classification | PickciteError]:
         from pickcite.decisions.fitting.head import vectorize
 
-        pairs = zip(texts, await asyncio.to_thread(vectorize, texts, self.embed), strict=True)
-        return await concurrency.each(self._score(fitted, reader, *pair) for pair in pairs)
+        vectors: list[Any] = []
+        for start in range(0, len(texts), _EMBEDDED_AT_ONCE):
+            some = texts[start : start + _EMBEDDED_AT_ONCE]
+            vectors.extend(await asyncio.to_thread(vectorize, some, self.embed))
+        pairs = zip(texts, vectors, strict=True)
+        return await concurrency.each(self._score(fitted, *pair) for pair in pairs)
 
-    async def _score(
-        self, fitted: "Fitted", reader: Reader, text: str, vector: Any
-    ) -> Classification:
-        values, used_model = await fitted.score(reader, text, vector)
+    async def _score(self, fitted: "Fitted", text: str, vector: Any) -> Classification:
+        values, used_model = await fitted.score(self.source, text, vector)
         names = [option.name for option in fitted.question.options]
         found = dict(zip(names, values.tolist(), strict=True))
         threshold = None if fitted.threshold is None else max(fitted.threshold, self.threshold)

@@ -1,12 +1,13 @@
 """What every engine does."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from pickcite import concurrency
 from pickcite.engines.requests import Constraint, Delta, Read, Reading, Sampling, Scheduling
-from pickcite.errors import EngineClosedError, InputError
+from pickcite.errors import EngineClosedError, InputError, UnsupportedError, forked
 from pickcite.prompts import Message, Renderer, TokenizedPrompt
 
 
@@ -14,6 +15,8 @@ class Engine(ABC):
     """A model that renders, reads and generates, for callers on any thread or event loop."""
 
     grammar_backend = "xgrammar"
+    survives_fork = False
+    """A forked child has none of the threads that run a model."""
 
     def __init__(self, model: str, renderer: Renderer) -> None:
         self.model = model
@@ -21,6 +24,7 @@ class Engine(ABC):
         """Where the weights are from, if a server gives the model another name."""
         self.renderer = renderer
         self.closed = False
+        self._process = os.getpid()
 
     @property
     def context_length(self) -> int:
@@ -44,7 +48,7 @@ class Engine(ABC):
         self, reads: Sequence[Read], scheduling: Scheduling = Scheduling()
     ) -> list[Reading]:
         """Run `reads` as one batch. Cancelling the task aborts them."""
-        self._check_open()
+        self._check_runs()
         for read in reads:
             self._check_prompt(read.prompt, len(read.reply))
             if not read.labels:
@@ -63,7 +67,7 @@ class Engine(ABC):
         scheduling: Scheduling = Scheduling(),
     ) -> AsyncGenerator[Delta, None]:
         """Stream text, under a grammar or JSON schema. Closing the stream aborts the request."""
-        self._check_open()
+        self._check_runs()
         self._check_prompt(prompt)
         sampling = sampling.settled(self.context_length - len(prompt.token_ids))
         return self._generate(prompt, sampling, constraint, scheduling)
@@ -82,7 +86,8 @@ class Engine(ABC):
     def close(self) -> None:
         """Free the weights or the connections. Running requests fail with `EngineClosedError`."""
         self.closed = True
-        self._close()
+        if not self._inherited:
+            self._close()
 
     def __enter__(self) -> Self:
         return self
@@ -94,8 +99,27 @@ class Engine(ABC):
         # Frameworks copy the objects that hold an engine. There is one set of weights.
         return self
 
+    def __copy__(self) -> Self:
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise UnsupportedError(
+            f"The engine of {self.model} cannot be pickled, nor can an object that holds it. Give "
+            "that object model= instead of engine=, so that each process loads its own, or make it "
+            "in the other process. A classifier travels by save() and load()."
+        )
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.model!r})"
+
+    @property
+    def _inherited(self) -> bool:
+        return self._process != os.getpid() and not self.survives_fork
+
+    def _check_runs(self) -> None:
+        self._check_open()
+        if self._inherited:
+            raise forked()
 
     def _check_open(self) -> None:
         if self.closed:

@@ -1,6 +1,5 @@
 """Opening an engine by the name of its model or the address of its server."""
 
-import asyncio
 import json
 import os
 import sys
@@ -9,10 +8,13 @@ import time
 from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from pickcite import concurrency
+from pickcite.engines import starts
 from pickcite.engines.base import Engine
 from pickcite.errors import InputError, UnsupportedError, missing_extra
+from pickcite.workers import Worker
 
 if TYPE_CHECKING:
     from pickcite.engines.transformers.engine import TransformersEngine
@@ -23,6 +25,7 @@ _MODULES = {"vllm": "vllm", "transformers": "xgrammar"}
 
 _shared: dict[str, Engine] = {}
 _loading = threading.Lock()
+_loaders: WeakValueDictionary[str, Worker[Engine]] = WeakValueDictionary()
 
 
 def load(
@@ -39,14 +42,15 @@ def load(
         print(f"pickcite: loading {model}{why} ...", file=sys.stderr, flush=True)
     started = time.monotonic()
     engine: VllmEngine | TransformersEngine
-    if chosen == "vllm":
-        from pickcite.engines.vllm import open_engine
+    with starts.guarded():
+        if chosen == "vllm":
+            from pickcite.engines.vllm import open_engine
 
-        engine = open_engine(os.fspath(model), options)
-    else:
-        from pickcite.engines.transformers import engine as portable
+            engine = open_engine(os.fspath(model), options)
+        else:
+            from pickcite.engines.transformers import engine as portable
 
-        engine = portable.TransformersEngine(os.fspath(model), options)
+            engine = portable.TransformersEngine(os.fspath(model), options)
     if progress:
         seconds = time.monotonic() - started
         print(f"pickcite: ready in {seconds:.0f} s ({engine.summary})", file=sys.stderr, flush=True)
@@ -119,12 +123,20 @@ class EngineSource:
     def get(self) -> Engine:
         if engine := self.loaded():
             return engine
+        starts.check_not_forked()  # Before the lock, which a thread of the parent may hold.
         with _loading:
             _shared[self._key] = self.loaded() or load(self.model, **self.options)
             return _shared[self._key]
 
     async def aget(self) -> Engine:
-        return self.loaded() or await asyncio.to_thread(self.get)
+        """Callers share one load. One that gives up leaves it running, for the next."""
+        if engine := self.loaded():
+            return engine
+        starts.check_not_forked()
+        loader = _loaders.get(self._key)
+        if loader is None or loader.outcome.done():
+            loader = _loaders[self._key] = Worker(self.get)
+        return await loader.wait()
 
     @property
     def _key(self) -> str:

@@ -1,6 +1,5 @@
 """A fit from start to end: split, train the head, compare reads, then certify a threshold."""
 
-import asyncio
 from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
@@ -23,7 +22,9 @@ from pickcite.decisions.fitting.pooling import Floats, Indices
 from pickcite.decisions.fitting.report import FitReport, Outcome
 from pickcite.decisions.questions import Question
 from pickcite.decisions.reader import Reader
+from pickcite.engines.loading import EngineSource
 from pickcite.errors import InputError
+from pickcite.workers import interruptibly
 
 MIN_EXAMPLES = 4
 _MAX_HELD_OUT = 1000
@@ -33,7 +34,7 @@ _MISS_RATE = 0.1
 
 @dataclass
 class Fit:
-    reader: Reader
+    source: EngineSource
     question: Question
     embed: Embed | None
     strategies: list[str]
@@ -46,13 +47,15 @@ class Fit:
 
     async def run(self, texts: list[str], truth: Indices) -> tuple[Fitted, FitReport]:
         held = self._held_out_count(len(texts))
-        vectors = await asyncio.to_thread(vectorize, texts, self.embed)
+        vectors = await interruptibly(lambda: vectorize(texts, self.embed))
+        if self.max_reads:
+            await self.source.aget()  # A model that cannot be loaded fails before the training.
         # A plain random split, not a stratified one: the promise needs an unbiased sample.
         order = np.random.default_rng(0).permutation(len(texts))
         examples = Examples(texts, truth, vectors)
         held_out, train = examples.select(order[:held]), examples.select(order[held:])
         folds = assign_folds(train.truth)
-        fitted, head = await asyncio.to_thread(self._train_head, train, folds, held)
+        fitted, head = await interruptibly(lambda: self._train_head(train, folds, held))
 
         reserved = int(fitted.is_unsure(fitted.head.log_probabilities(held_out.vectors)).sum())
         unsure = np.flatnonzero(fitted.is_unsure(head))
@@ -134,7 +137,7 @@ class Fit:
         truth = train.truth[rows]
         candidates = [selection.candidate(self._head_name, None, head[rows][..., None], truth)]
         for strategy in self.strategies:
-            signal = ModelSignal(self.reader, self.question, strategy)
+            signal = ModelSignal(Reader(await self.source.aget()), self.question, strategy)
             signals = await selection.read_rows(signal, train, head, folds, rows, bar.update)
             self._reads += len(rows)
             name = f"{self._head_name} + {strategy}"
@@ -161,7 +164,7 @@ class Fit:
     async def _score(self, fitted: Fitted, examples: Examples, bar: "tqdm[NoReturn]") -> Floats:
         async def score(row: int) -> Floats:
             text, vector = examples.texts[row], examples.vectors[row]
-            probabilities, was_read = await fitted.score(self.reader, text, vector)
+            probabilities, was_read = await fitted.score(self.source, text, vector)
             self._reads += was_read
             bar.update(was_read)
             return probabilities

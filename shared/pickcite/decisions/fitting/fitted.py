@@ -9,6 +9,7 @@ from pickcite.decisions.fitting.head import Head, Vectors
 from pickcite.decisions.fitting.pooling import Floats, pool
 from pickcite.decisions.questions import Question
 from pickcite.decisions.reader import Reader
+from pickcite.engines.loading import EngineSource
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,11 @@ class Fitted:
     def is_unsure(self, head: Floats) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
         return np.asarray(np.exp(self.head_alone(head).max(axis=-1)) <= self.sure_above)
 
-    async def score(self, reader: Reader, text: str, vector: Vectors) -> tuple[Floats, bool]:
+    async def score(self, source: EngineSource, text: str, vector: Vectors) -> tuple[Floats, bool]:
         """Calibrated probabilities in the question's order, and whether the model was read."""
         head = self.head.log_probabilities(vector)
         if self.strategy is None or not self.is_unsure(head):
             return np.exp(self.head_alone(head)), False
-        signal = ModelSignal(reader, self.question, self.strategy)
+        signal = ModelSignal(Reader(await source.aget()), self.question, self.strategy)
         model = await signal.read(text, vector, head, self.examples)
         return np.exp(pool(np.stack([head, model], axis=-1), np.array(self.pooled_weights))), True

@@ -30,6 +30,8 @@ _ROUTE = "/v1/completions"
 
 
 class ServerEngine(Engine):
+    survives_fork = True
+
     def __init__(
         self,
         session: Session,

@@ -56,15 +56,8 @@ class Session:
         if not (key.isascii() and key.isprintable()):
             raise InputError("api_key must be printable ASCII.")
         self._key = SecretStr(key)
-        self._turns = asyncio.Semaphore(given.max_connections)
-        self._client = httpx.AsyncClient(
-            base_url=self.url,
-            headers={"Authorization": f"Bearer {key}"} if key else {},
-            verify=_trust(given.verify),
-            timeout=httpx.Timeout(given.timeout, connect=min(given.timeout, _CONNECT_SECONDS)),
-            # uvicorn closes an idle connection after five seconds.
-            limits=httpx.Limits(max_connections=None, keepalive_expiry=4),
-        )
+        self._verify = _trust(given.verify)
+        self._pools = {os.getpid(): self._new_pool()}
 
     async def json(self, route: str, body: dict[str, Any] | None = None) -> Any:
         """GET, or POST a body. Nothing that pickcite sends changes the server's state."""
@@ -97,17 +90,36 @@ class Session:
         await asyncio.sleep(max(backoff, error.pause))
 
     async def close(self) -> None:
-        await self._client.aclose()
+        await self._pool[1].aclose()
 
     def __getstate__(self) -> None:
         raise UnsupportedError("A connection cannot be pickled, as it may hold an API key.")
 
+    @property
+    def _pool(self) -> tuple[asyncio.Semaphore, httpx.AsyncClient]:
+        """By process: a forked child must not speak on its parent's connections."""
+        if os.getpid() not in self._pools:
+            self._pools[os.getpid()] = self._new_pool()
+        return self._pools[os.getpid()]
+
+    def _new_pool(self) -> tuple[asyncio.Semaphore, httpx.AsyncClient]:
+        given, key = self._options, self._key.get_secret_value()
+        return asyncio.Semaphore(given.max_connections), httpx.AsyncClient(
+            base_url=self.url,
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            verify=self._verify,
+            timeout=httpx.Timeout(given.timeout, connect=min(given.timeout, _CONNECT_SECONDS)),
+            # uvicorn closes an idle connection after five seconds.
+            limits=httpx.Limits(max_connections=None, keepalive_expiry=4),
+        )
+
     @asynccontextmanager
     async def _request(self, route: str, body: Any) -> AsyncIterator[httpx.Response]:
         method = "GET" if body is None else "POST"
+        turns, client = self._pool
         # No error is chained to httpx's, whose request holds the key.
         try:
-            async with self._turns, self._client.stream(method, route, json=body) as response:
+            async with turns, client.stream(method, route, json=body) as response:
                 if not response.is_success:
                     await response.aread()
                     wait = response.headers.get("Retry-After", "")

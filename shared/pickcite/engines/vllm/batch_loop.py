@@ -18,6 +18,7 @@ from pickcite.engines.requests import Scheduling
 from pickcite.engines.vllm.core import Core
 from pickcite.errors import EngineClosedError, EngineError, InputError, PickciteError
 from pickcite.prompts import TokenizedPrompt
+from pickcite.workers import Worker
 
 # vLLM gives each request a copy of its prompt, so reads of many options would cost the square of
 # their number. Past these limits they wait here, where they still share one list of ids.
@@ -60,17 +61,15 @@ class BatchLoop:
         self._ended: EngineError | None = None
         self._accepting = threading.Lock()
         started: Future[Core] = Future()
-        self._thread = threading.Thread(
-            target=self._run, args=(start, started), name="pickcite-engine", daemon=True
-        )
-        # A daemon thread that is inside torch when the interpreter exits aborts the process.
-        atexit.register(self.close)
-        self._thread.start()
+        self._thread = Worker(lambda: self._run(start, started), "pickcite-engine")
         try:
             self.renderer = started.result().renderer
-        except BaseException:
+        except KeyboardInterrupt as interrupt:
             self.stop()
-            raise
+            if not started.done():
+                self._thread.stop()
+            # Where the start was cut says whether another can follow.
+            raise interrupt from (started.exception() if started.done() else None)
 
     @property
     def unfinished(self) -> int:
@@ -109,9 +108,11 @@ class BatchLoop:
         except BaseException as error:
             started.set_exception(error)
         else:
+            # A daemon thread that is inside torch when the interpreter exits aborts the process.
+            atexit.register(self.close)
             started.set_result(core)
             self._serve(core)
-        atexit.unregister(self.close)
+            atexit.unregister(self.close)
 
     def _serve(self, core: Core) -> None:
         ending: EngineError = EngineClosedError("The engine was closed.")
