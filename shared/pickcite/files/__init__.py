@@ -1,0 +1,1 @@
+"""People's own files: tables to label, and documents to answer from."""
