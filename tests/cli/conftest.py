@@ -14,3 +14,16 @@ def run(monkeypatch, capsys, tmp_path):
         return main([*arguments, "--model", engine.model]), *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def refusal(monkeypatch, capsys, tmp_path):
+    """Runs a command that must fail without loading a model, and returns its message."""
+    monkeypatch.chdir(tmp_path)
+
+    def refusal(*arguments, status=1):
+        monkeypatch.setattr("pickcite.engines.loading.load", lambda model: 1 / 0)
+        assert main(arguments) == status
+        return capsys.readouterr().err
+
+    return refusal

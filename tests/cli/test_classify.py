@@ -1,11 +1,15 @@
 import csv
 import io
 import json
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import pytest
 
-from pickcite.cli import classify
+from pickcite import EngineError
+from pickcite.cli import labelling
+from pickcite.files.tables import read_table
 from tests.fakes import FakeEngine, prefers
 from tests.samples import tickets
 
@@ -23,6 +27,29 @@ def table(printed):
         {key.lower(): value for key, value in row.items()}
         for row in csv.DictReader(io.StringIO(printed))
     ]
+
+
+def saved(name):
+    return [
+        {key: row.get(key) for key in (*row.fields, "right")}
+        for row in read_table(Path(name), ["text"]).rows()
+    ]
+
+
+@pytest.fixture
+def interrupt_after(monkeypatch):
+    @contextmanager
+    def interrupt_after(count):
+        def interrupted(*arguments):
+            yield from islice(in_order(*arguments), count)
+            raise KeyboardInterrupt
+
+        in_order = labelling._in_order
+        with monkeypatch.context() as patch:
+            patch.setattr(labelling, "_in_order", interrupted)
+            yield
+
+    return interrupt_after
 
 
 @pytest.mark.parametrize(
@@ -79,15 +106,133 @@ def test_a_bad_table_names_the_cause(run, content, cause):
     assert cause in error
 
 
-def test_an_interrupted_run_keeps_the_rows_that_it_finished(run, monkeypatch):
-    def interrupted(rows, **_):
-        yield from rows[:5]
-        raise KeyboardInterrupt
+@pytest.mark.parametrize("name", ["out.csv", "out.json", "out.xlsx"])
+def test_an_interrupted_run_goes_on_where_it_stopped(run, interrupt_after, name):
+    Path("in.csv").write_text("text\n" + "".join(f"pay {n}\nlocked {n}\n" for n in range(10)))
+    with interrupt_after(5):
+        status, _, error = run(engine(), "classify", "in.csv", *LABELS, "-o", name)
+    assert (status, "the same command will go on" in error) == (130, True)
+    if name != "out.xlsx":
+        assert len(saved(name)) == 5
+    second = engine()
+    status, _, error = run(second, "classify", "in.csv", *LABELS, "-o", name)
+    assert (status, "resuming after 5 of 20 rows" in error) == (0, True)
+    assert [row["predicted"] for row in saved(name)] == ["billing", "login"] * 10
+    read = "".join(second.read_prompts)
+    assert ("pay 2" in read, "locked 2" in read) == (False, True)
+    assert sorted(path.name for path in Path().iterdir()) == ["in.csv", name]
 
-    Path("in.csv").write_text("text\n" + "pay\n" * 20)
-    monkeypatch.setattr(classify, "tqdm", interrupted)
-    assert run(engine(), "classify", "in.csv", *LABELS, "-o", "out.csv")[0] == 130
-    assert len(table(Path("out.csv").read_text())) == 5
+
+def test_a_changed_input_is_not_resumed(run, interrupt_after):
+    Path("in.csv").write_text("text\n" + "pay\n" * 9)
+    with interrupt_after(5):
+        run(engine(), "classify", "in.csv", *LABELS, "-o", "out.csv")
+    Path("in.csv").write_text("text\n" + "out\n" * 9)
+    assert "starts afresh" in run(engine(), "classify", "in.csv", *LABELS, "-o", "out.csv")[2]
+    assert {row["predicted"] for row in saved("out.csv")} == {"login"}
+
+
+def test_rows_that_the_engine_failed_on_are_tried_again(run):
+    def failing(prompt, reply):
+        if "locked" in prompt:
+            raise EngineError("the server went away")
+        return engine().weigh(prompt, reply)
+
+    Path("in.csv").write_text("text\npay\nlocked\n")
+    assert run(FakeEngine(failing), "classify", "in.csv", *LABELS, "-o", "out.csv")[0] == 1
+    status, _, error = run(engine(), "classify", "in.csv", *LABELS, "-o", "out.csv")
+    assert (status, "resuming after 1 of 2" in error) == (0, True)
+    assert [row["predicted"] for row in saved("out.csv")] == ["billing", "login"]
+
+
+def test_the_output_has_the_form_that_was_named_or_given(run):
+    Path("in.csv").write_bytes("\ufeffid;text\r\n1;I pay, café\r\n".encode())
+    for name in ("o.csv", "o.tsv", "o.jsonl", "o.json", "o.xlsx"):
+        assert run(engine(), "classify", "in.csv", *LABELS, "-o", name)[0] == 0
+        assert [(r["text"], r["predicted"]) for r in saved(name)] == [("I pay, café", "billing")]
+    header = "\ufeffid;text;predicted;confidence;reason\r\n"
+    assert Path("o.csv").read_bytes().decode().startswith(header + "1;I pay, café;billing;")
+    assert Path("o.tsv").read_bytes().decode().startswith(header.replace(";", "\t"))
+    assert json.loads(Path("o.json").read_bytes())[0]["id"] == "1"
+
+
+def test_the_users_columns_keep_their_names(run):
+    Path("in.csv").write_text("note,text,reason,note\na,pay,late,b\n")
+    header, row = run(engine(), "classify", "in.csv", *LABELS)[1].splitlines()
+    assert header == "note,text,reason,note,predicted,confidence,reason_2"
+    assert row.startswith("a,pay,late,b,billing,")
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.csv", "out.xlsx"])
+def test_a_row_with_half_an_emoji_fails_alone(run, name):
+    Path("in.jsonl").write_text('{"text": "cut \\ud83d"}\n{"text": "pay"}\n')
+    status, _, error = run(engine(), "classify", "in.jsonl", *LABELS, "-o", name)
+    bad, good = saved(name)
+    assert (status, good["predicted"]) == (1, "billing")
+    assert "lone surrogate" in bad["reason"]
+    assert "line 1" in error
+
+
+@pytest.mark.parametrize(
+    ("value", "content"),
+    [
+        ("billing;login", None),
+        (" billing , login,", None),
+        ("labels.txt", "billing\r\n\r\nlogin\r\n"),
+        ("labels.txt", "billing, login\n"),
+        ("labels.csv", "Label;Description\nbilling;Fees, refunds\nlogin;\n"),
+        ("labels.json", '{"billing": "Fees", "login": null}'),
+    ],
+)
+def test_labels_are_read_as_they_are_typed_or_saved(run, value, content):
+    Path("in.csv").write_text("text\npay\nlocked\n")
+    if content:
+        Path(value).write_text(content)
+    printed = run(engine(), "classify", "in.csv", "--labels", value)[1]
+    assert [row["predicted"] for row in table(printed)] == ["billing", "login"]
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("classify in.csv --classifier l.json -o l.json", "overwrite the input l.json"),
+        ("classify in.csv --labels a,b -o link.csv", "overwrite the input in.csv"),
+        ("evaluate in.csv --labels l.json -o l.json", "overwrite the input l.json"),
+        ("fit in.csv --labels l.json -o l.json", "overwrite the input l.json"),
+        ("classify in.csv --labels a,b -o missing/o.csv", "missing does not exist"),
+        ("classify in.csv --labels a,b -o o.xls", "Name a .csv"),
+        ("classify in.csv --labels absent.txt", "no file absent.txt"),
+        ("classify in.csv --labels billing", "one label"),
+        ("classify in.csv --labels a,b --threshold 2", "between 0 and 1"),
+        ("classify absent.csv --labels a,b", "absent.csv: No such file"),
+        ("evaluate in.csv --labels a,c", "line 3: the label 'b' is not one of: a, c"),
+        ("fit in.csv -o .", "is a folder"),
+        ("fit in.csv --plot p.docx", "Name a .png"),
+        ("fit in.csv --plot p.png -o p.png", "two outputs"),
+        ("fit in.csv --max-error 0.01", "needs at least"),
+    ],
+)
+def test_a_wrong_command_is_refused_before_the_model_loads(refusal, command, cause):
+    Path("in.csv").write_text("text,label\n" + "x,a\ny,b\n" * 3)
+    Path("l.json").write_text('["a", "b"]')
+    Path("link.csv").symlink_to("in.csv")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert cause in refusal(*command.split())
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_evaluate_gives_accuracy_the_share_answered_and_the_mistakes(run):
+    rows = ["I pay,Billing", "Locked out,login", "pay \x1b[2J to log in,login", "N/A,login"]
+    Path("in.csv").write_text("\n".join(["text,label", *rows]))
+    arguments = ["evaluate", "in.csv", *LABELS, "--threshold=0.9"]
+    status, printed, _ = run(engine(), *arguments, "-o", "out.xlsx")
+    assert status == 0
+    assert printed.startswith("Answered: 75.0% (3 of 4 rows)\nAccuracy: 66.7% (2 of 3 answers)")
+    assert "line 4: login taken for billing" in printed
+    assert "pay \\u001b[2J to log in" in printed
+    assert [row["right"] for row in saved("out.xlsx")] == [True, True, False, None]
+    report = json.loads(run(engine(), *arguments, "--json")[1])
+    assert (report["coverage"], report["misjudged"][0]["line"]) == (0.75, 4)
 
 
 def test_fit_reports_plots_and_saves_what_classify_uses(run):
@@ -111,3 +256,4 @@ def test_fit_reports_plots_and_saves_what_classify_uses(run):
     Path("in.csv").write_text("text\nThe courier lost my boots\nqwzx plm\n")
     results = table(run(engine(), "classify", "in.csv", "--classifier=teams.json")[1])
     assert [(r["predicted"], r["reason"]) for r in results] == [("delivery", ""), ("", "unsure")]
+    assert "learnt from" in run(engine(), "evaluate", "train.csv", "--classifier=teams.json")[1]

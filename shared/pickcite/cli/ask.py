@@ -17,8 +17,8 @@ from pickcite.citations import CitedText, Source
 from pickcite.citations.display import describe
 from pickcite.citations.options import Policy
 from pickcite.cli import options
-from pickcite.cli.files import read_text
 from pickcite.engines.loading import EngineSource
+from pickcite.files.text import read_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""Compare, calibrate and save a classifier, from a file of labelled examples."""
+"""Compare, calibrate and save a classifier, from a table of labelled examples."""
 
 import argparse
 from collections import Counter
@@ -6,41 +6,49 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pickcite import concurrency
-from pickcite.cli import options
-from pickcite.cli.files import Row, fold, read_rows
+from pickcite.cli import labelling, labels, options, terminal
+from pickcite.cli.outputs import check_outputs
 from pickcite.decisions import classifier as core
 from pickcite.decisions.labels import Labels
 from pickcite.decisions.no_match import NO_MATCH
+from pickcite.decisions.state import text_or_error
 from pickcite.errors import InputError, missing_extra
+from pickcite.files.tables import Row, Table, fold
+from pickcite.files.tables.table import KINDS, OTHER_FORMATS
+from pickcite.saving import replacing
+
+_MAX_BYTES = 256 * 2**20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_table(parser)
-    parser.add_argument("--label-column", default="label", metavar="NAME", help="default: label")
+    options.add_label_column(parser)
     parser.add_argument("--max-error", type=float, help="the share of answers that may be wrong")
     parser.add_argument(
         "--confidence-level", type=float, default=core.CONFIDENCE_LEVEL, help="of that promise"
     )
     parser.add_argument("--max-reads", type=int, default=core.MAX_READS, help="the model's budget")
-    parser.add_argument("-o", "--output", type=Path, help="where to save the classifier")
+    parser.add_argument("-o", "--output", type=Path, help="where to save the classifier, as JSON")
     parser.add_argument("--plot", type=Path, help="save reliability and risk-coverage plots")
     options.add_model(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    # What can fail is checked before the slow part.
-    if arguments.plot and find_spec("matplotlib") is None:
-        raise missing_extra("plot", "--plot")
-    for path in filter(None, (arguments.output, arguments.plot)):
-        if not path.parent.is_dir() or path.resolve() == arguments.file.resolve():
-            raise InputError(f"Cannot write {path}: its folder is missing, or it is the input.")
-    columns = [arguments.text_column, arguments.label_column]
-    rows = read_rows(arguments.file, columns)
-    texts, written = ([_cell(row, name, arguments.file) for row in rows] for name in columns)
-    labels, truth = _labels([str(label) for label in written], arguments.labels)
+    output, plot = arguments.output, arguments.plot and _plot_path(arguments.plot)
+    check_outputs([output, plot], options.named_files(arguments))
+    if output and output.suffix.lower() in {*KINDS, *OTHER_FORMATS} - {".json"}:
+        raise InputError(f"Cannot write {output}: a classifier is saved as .json.")
+    if arguments.file.stat().st_size > _MAX_BYTES:
+        raise InputError(f"{arguments.file} is over the limit of {_MAX_BYTES >> 20} MiB for a fit.")
+    with options.table(arguments, [arguments.text_column, arguments.label_column]) as table:
+        rows = list(table.rows())
+    texts = [_text(table, row, arguments.text_column) for row in rows]
+    known = _labels([labels.written(table, row, arguments.label_column) for row in rows], arguments)
+    spellings = labels.Spellings(known.values)
+    truth = [spellings.of(table, row, arguments.label_column) for row in rows]
     classifier = core.Classifier(
         options.source(arguments),
-        labels,
+        known,
         arguments.instructions or core.INSTRUCTIONS,
         embed=options.embeddings(arguments.embeddings),
     )
@@ -50,26 +58,35 @@ def run(arguments: argparse.Namespace) -> None:
         )
     )
     assert classifier.report is not None
-    print(classifier.report)
-    if arguments.output:
-        classifier.save(arguments.output)
-    if arguments.plot:
-        classifier.report.plot().savefig(arguments.plot, dpi=150)
+    if output:
+        classifier.save(output)
+    terminal.show(str(classifier.report))
+    if plot:
+        with replacing(plot) as file:
+            classifier.report.plot().savefig(file, format=plot.suffix[1:], dpi=150)
 
 
-def _cell(row: Row, column: str, path: Path) -> object:
-    value = row.get(column)
-    value = value.strip() if isinstance(value, str) else value
-    if value in (None, ""):
-        raise InputError(f"{path}, line {row.line}: {column!r} is empty.")
-    return value
+def _plot_path(path: Path) -> Path:
+    if find_spec("matplotlib") is None:
+        raise missing_extra("plot", "--plot")
+    from matplotlib.backend_bases import FigureCanvasBase
+
+    if path.suffix and path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+        raise InputError(f"Cannot plot to {path}. Name a .png, .svg or .pdf file.")
+    return path if path.suffix or path.is_dir() else path.with_suffix(".png")
 
 
-def _labels(written: list[str], declared: str | None) -> tuple[Labels, list[str | None]]:
-    """Spellings that fold alike are one label: the declared one, or the commonest."""
+def _text(table: Table, row: Row, column: str) -> str:
+    text = text_or_error(labelling.state_of(row, column))
+    if not isinstance(text, str):
+        raise InputError(f"{table.path}, line {row.line}: {text}")
+    return text
+
+
+def _labels(written: list[str], arguments: argparse.Namespace) -> Labels:
+    """Those declared, or those written. Of spellings that fold alike, the commonest wins."""
     spellings = {fold(name): name for name, _ in reversed(Counter(written).most_common())}
-    spellings.pop(NO_MATCH.name, None)
-    labels = Labels(options.labels(declared) if declared else sorted(spellings.values()))
-    names: dict[str, str | None] = {fold(name): name for name in labels.values}
-    names[NO_MATCH.name] = None
-    return labels, [n if n in labels.values else names.get(fold(n), n) for n in written]
+    with_no_match = spellings.pop(NO_MATCH.name, None) is not None
+    if arguments.labels:
+        return labels.declared(arguments.labels, arguments.encoding, with_no_match=with_no_match)
+    return Labels(sorted(spellings.values()))

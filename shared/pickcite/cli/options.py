@@ -1,14 +1,24 @@
 """The options that several commands share."""
 
 import argparse
+import codecs
 import json
 import os
+import shutil
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from pickcite.cli.files import read_text
+from pickcite.cli import terminal
 from pickcite.engines.loading import EngineSource, connect
 from pickcite.errors import InputError, missing_extra
+from pickcite.files.tables import Table, read_table
+from pickcite.files.text import ENCODING
 
 if TYPE_CHECKING:
     from pickcite.decisions.fitting.head import Embed
@@ -27,18 +37,51 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_table(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, help="CSV with a header, or JSON Lines")
-    parser.add_argument("--text-column", default="text", metavar="NAME", help="default: text")
+def add_reading(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--labels", help="names separated by commas, or a .json file of descriptions by name"
+        "--encoding", type=_encoding, default=ENCODING, help=f"of text files (default: {ENCODING})"
     )
-    parser.add_argument("--instructions", help="the question that the labels answer")
     parser.add_argument("--embeddings", metavar="MODEL", help="a sentence-transformers model")
 
 
+def add_table(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, help="CSV, TSV, JSON Lines, a JSON array or Excel")
+    parser.add_argument("--sheet", metavar="NAME", help="of a workbook that has several tables")
+    parser.add_argument("--text-column", default="text", metavar="NAME", help="default: text")
+    parser.add_argument("--labels", help="names separated by commas, or a file of them")
+    parser.add_argument("--instructions", help="the question that the labels answer")
+    add_reading(parser)
+
+
+def add_label_column(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--label-column", default="label", metavar="NAME", help="default: label")
+
+
+@contextmanager
+def table(arguments: argparse.Namespace, columns: Sequence[str]) -> Iterator[Table]:
+    path: Path = arguments.file
+    with TemporaryDirectory() as folder:
+        if not path.is_file():  # A table is read twice, and a pipe can be read only once.
+            with path.open("rb") as pipe, (path := Path(folder, path.name)).open("wb") as copy:
+                shutil.copyfileobj(pipe, copy)
+        found = read_table(path, columns, arguments.encoding, arguments.sheet)
+        for note in found.notes:
+            terminal.note(note)
+        yield found
+
+
+def named_files(arguments: argparse.Namespace) -> list[Path]:
+    """The files that options name, with those of models in folders."""
+    names = ("file", "labels", "classifier", "style", "model", "embeddings", "verifier")
+    found: list[Path] = []
+    for value in filter(None, (getattr(arguments, name, None) for name in names)):
+        if os.path.exists(value):
+            found += Path(value).iterdir() if os.path.isdir(value) else [Path(value)]
+    return found
+
+
 def source(arguments: argparse.Namespace, default: str = DEFAULT_MODEL) -> EngineSource:
-    options = _json(arguments.engine_kwargs, "--engine-kwargs")
+    options = parse_json(arguments.engine_kwargs, "--engine-kwargs")
     if not isinstance(options, dict):
         raise InputError("--engine-kwargs must be a JSON object.")
     if arguments.server:
@@ -47,25 +90,41 @@ def source(arguments: argparse.Namespace, default: str = DEFAULT_MODEL) -> Engin
     return EngineSource(model=arguments.model or default, engine_kwargs=options)
 
 
-def labels(value: str) -> Any:
-    if value.lower().endswith(".json"):
-        return _json(read_text(Path(value)), value)
-    return [name.strip() for name in value.split(",")]
-
-
 def embeddings(model: str | None) -> "Embed | None":
+    """The model is loaded on first use, which comes after every quick check."""
     if model is None:
         return None
+    if find_spec("sentence_transformers") is None:
+        raise missing_extra("embeddings", "--embeddings")
+    turn = threading.Lock()
+
+    def embed(texts: list[str]) -> Any:
+        with turn:
+            return _encoder(model).encode(texts, show_progress_bar=False)
+
+    return embed
+
+
+@cache
+def _encoder(model: str) -> Any:
+    from sentence_transformers import SentenceTransformer
+
     try:
-        from sentence_transformers import SentenceTransformer
-    except ImportError:
-        raise missing_extra("embeddings", "--embeddings") from None
-    encoder = SentenceTransformer(model)
-    return lambda texts: encoder.encode(texts, show_progress_bar=False).tolist()
+        return SentenceTransformer(model)
+    except (OSError, ValueError) as error:
+        raise InputError(f"The embeddings {model} could not be loaded: {error}") from error
 
 
-def _json(text: str, what: str) -> Any:
+def parse_json(text: str, what: object) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{what} is not valid JSON: {error}") from None
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"unknown encoding {name!r}") from None
+    return codecs.lookup(name).name

@@ -1,0 +1,168 @@
+"""Running a classifier down a table, which `classify` and `evaluate` share."""
+
+import argparse
+import hashlib
+import json
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import closing, contextmanager
+from importlib.metadata import version
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tqdm import tqdm
+
+from pickcite import concurrency
+from pickcite.cli import labels, options, terminal
+from pickcite.cli.journal import Journal
+from pickcite.decisions.classifier import INSTRUCTIONS, Classifier
+from pickcite.decisions.results import Classification
+from pickcite.errors import EngineError, InputError, PickciteError
+from pickcite.files.tables import Row, Table
+from pickcite.files.tables.table import unused
+from pickcite.files.tables.writing import as_text
+
+_CHUNK = 4
+_CHUNKS_IN_FLIGHT = 32
+_FAILED = "error: "
+_SETTINGS = "text_column sheet encoding instructions threshold none_of_these embeddings"
+
+
+class Result(NamedTuple):
+    predicted: Any
+    confidence: float | None
+    reason: str | None
+
+    @property
+    def failed(self) -> bool:
+        return (self.reason or "").startswith(_FAILED)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_table(parser)
+    parser.add_argument("--classifier", type=Path, metavar="FILE", help="saved by `pickcite fit`")
+    parser.add_argument("--threshold", type=float, help="abstain below this confidence")
+    parser.add_argument("--none-of-these", action="store_true", help="let no label fit")
+    options.add_model(parser)
+
+
+def classifier_of(arguments: argparse.Namespace) -> Classifier:
+    if arguments.classifier is None:
+        if not arguments.labels or arguments.embeddings:
+            raise InputError("Pass --labels, or --classifier with any --embeddings that it needs.")
+        declared = labels.declared(
+            arguments.labels, arguments.encoding, with_no_match=arguments.none_of_these
+        )
+        return Classifier(
+            options.source(arguments),
+            declared,
+            arguments.instructions or INSTRUCTIONS,
+            threshold=arguments.threshold or 0.0,
+            none_of_these=arguments.none_of_these,
+        )
+    if arguments.labels or arguments.instructions or arguments.none_of_these or arguments.threshold:
+        raise InputError("A saved --classifier has its own labels, instructions and threshold.")
+    from pickcite.decisions import storage
+
+    source = options.source(arguments, storage.model_of(arguments.classifier))
+    return storage.load(arguments.classifier, source, options.embeddings(arguments.embeddings))
+
+
+def added_columns(table: Table, names: Iterable[str]) -> list[str]:
+    """A column of the table keeps its name, so one of ours may need another."""
+    added = {name: unused(name, table.header) for name in names}
+    for name, given in added.items():
+        if given != name:
+            terminal.note(f"{table.path} has a column {name!r}, so the new one is {given!r}")
+    return list(added.values())
+
+
+def header_with(table: Table, added: list[str]) -> Mapping[str, str]:
+    return {**table.header, **dict(zip(added, added, strict=True))}
+
+
+def state_of(row: Row, column: str) -> object:
+    value = row.get(column)
+    if value is None:
+        return InputError("the text is empty")
+    return value if isinstance(value, str | list | dict) else as_text(value)
+
+
+@contextmanager
+def labelled(
+    arguments: argparse.Namespace, table: Table, classifier: Classifier
+) -> Iterator[Iterator[tuple[Row, Result]]]:
+    """Each row with its result. With an output file, a run goes on where an earlier one stopped."""
+    output, journal = arguments.output, None
+    if output and Journal.can_be_beside(output):
+        journal = Journal(output, _job(arguments, table, classifier))
+        if journal.is_stale:
+            terminal.note("the input or the options have changed, so this run starts afresh")
+        elif journal.done:
+            terminal.note(f"resuming after {journal.done:,} of {table.count:,} rows")
+    done, unanswered = journal.done if journal else 0, False
+    if classifier.uses_model and done < table.count:
+        classifier.source.get()
+
+    def fresh(outcomes: Iterable[Classification | PickciteError]) -> Iterator[Result]:
+        nonlocal unanswered
+        for outcome in outcomes:
+            # That is no fault of the row, so the next run starts with it.
+            unanswered = unanswered or isinstance(outcome, EngineError)
+            result = _result(outcome)
+            if journal and not unanswered:
+                journal.add(result)
+            yield result
+
+    states = (state_of(row, arguments.text_column) for row in islice(table.rows(), done, None))
+    earlier = map(Result._make, journal.replay() if journal else ())
+    try:
+        with (
+            closing(_in_order(classifier, states)) as outcomes,
+            tqdm(fresh(outcomes), total=table.count, initial=done, unit="row") as bar,
+        ):
+            yield zip(table.rows(), chain(earlier, bar), strict=True)
+        if journal and not unanswered:
+            journal.close()
+            journal.path.unlink(missing_ok=True)
+    finally:
+        if journal and journal.path.exists():
+            journal.close()
+            terminal.note("the same command will go on from where this run stopped")
+
+
+def _job(arguments: argparse.Namespace, table: Table, classifier: Classifier) -> str:
+    """A digest of all that the results depend on."""
+    parts: list[object] = [version("pickcite"), classifier.source.model, classifier.source.options]
+    parts += [classifier.labels.options, *(getattr(arguments, n) for n in _SETTINGS.split())]
+    for path in filter(None, (table.path, arguments.classifier)):
+        with path.open("rb") as file:
+            parts.append(hashlib.file_digest(file, "sha256").hexdigest())
+    parts.append(table.count)
+    return hashlib.sha256(json.dumps(parts, default=repr).encode()).hexdigest()
+
+
+def _in_order(
+    classifier: Classifier, states: Iterator[object]
+) -> Generator[Classification | PickciteError, None, None]:
+    """Keep the engine full, and hand on each row as soon as those before it are done."""
+    running: deque[Future[list[Classification | PickciteError]]] = deque()
+    try:
+        while True:
+            while len(running) < _CHUNKS_IN_FLIGHT and (chunk := list(islice(states, _CHUNK))):
+                running.append(concurrency.start(classifier.classify(chunk)))
+            if not running:
+                return
+            yield from running[0].result()
+            running.popleft()
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def _result(outcome: Classification | PickciteError) -> Result:
+    if isinstance(outcome, PickciteError):
+        return Result(None, None, f"{_FAILED}{outcome}")
+    return Result(outcome.label, round(outcome.confidence, 4), outcome.reason)
