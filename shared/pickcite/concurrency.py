@@ -122,4 +122,10 @@ async def each(awaitables: Iterable[Awaitable[T]]) -> list[T | PickciteError]:
         except PickciteError as error:
             return error
 
-    return await gather(map(caught, awaitables))
+    def started(awaitable: Awaitable[T]) -> asyncio.Task[T | PickciteError]:
+        task = asyncio.create_task(caught(awaitable))
+        if isinstance(awaitable, Coroutine):  # Or one that is cancelled before its turn would warn.
+            task.add_done_callback(lambda _: awaitable.close())
+        return task
+
+    return await gather(map(started, awaitables))
