@@ -8,9 +8,11 @@ if find_spec("langchain") is None:
     raise ImportError(missing_extra("langchain", "langchain_pickcite"))
 
 from langchain_pickcite.chat_models import ChatPickcite
+from langchain_pickcite.checking import CitationChecker, CitationMiddleware
 from langchain_pickcite.citations import CitedAnswer, read_citations
 from langchain_pickcite.classifiers import Classifier, MultiLabelClassifier
 from langchain_pickcite.compressors import DecisionCompressor
+from langchain_pickcite.conversations import CitedChat
 from langchain_pickcite.decisions import DecisionResponse, PickciteDecisions
 from langchain_pickcite.middleware import DecisionToolRetriever, ToolRouterMiddleware
 from langchain_pickcite.routers import LengthRouter, NoRouteError, Route, Router
@@ -18,7 +20,10 @@ from langchain_pickcite.tokens import TokenProducer
 
 __all__ = [
     "ChatPickcite",
+    "CitationChecker",
+    "CitationMiddleware",
     "CitedAnswer",
+    "CitedChat",
     "Classifier",
     "DecisionCompressor",
     "DecisionResponse",

@@ -27,7 +27,7 @@ class ChunkWriter:
                 return AIMessageChunk(content=text)
             case CitedText():
                 self._blocks += 1
-                return AIMessageChunk(content=[_block(event) | {"index": self._blocks - 1}])
+                return AIMessageChunk(content=[text_block(event) | {"index": self._blocks - 1}])
             case ToolCall(id_, name, arguments, error):
                 if error:
                     return _invalid(event)
@@ -63,22 +63,26 @@ def _invalid(call: ToolCall) -> AIMessageChunk:
     return AIMessageChunk(content="", tool_call_chunks=[chunk])
 
 
-def _block(sentence: CitedText) -> dict[str, Any]:
-    block = {"type": "text", "text": sentence.text}
-    if not sentence.citations:
+def text_block(cited: CitedText) -> dict[str, Any]:
+    block = {"type": "text", "text": cited.text}
+    if not cited.claims:
         return block
+    verdicts = {claim.start: claim.verdict for claim in cited.claims}
     extras = {
-        "markers": [[m.start, m.end, m.source_number] for m in sentence.markers],
-        "pages": [citation.source.page for citation in sentence.citations],
+        "markers": [[m.start, m.end, m.source_number] for m in cited.markers],
+        "pages": [citation.source.page for citation in cited.citations],
+        "claims": [[c.start, c.end, c.verdict, c.support] for c in cited.claims],
     }
-    return block | {"annotations": list(map(_annotation, sentence.citations)), "extras": extras}
+    notes = [_annotation(one, verdicts[one.claim_start]) for one in cited.citations]
+    return block | ({"annotations": notes} if notes else {}) | {"extras": extras}
 
 
-def _annotation(citation: Citation) -> dict[str, Any]:
+def _annotation(citation: Citation, verdict: str) -> dict[str, Any]:
     source = citation.source
+    names = {"title": source.title or source.file, "url": source.url}
     return {
         "type": "citation",
-        **{key: value for key, value in (("title", source.title), ("url", source.url)) if value},
+        **{key: value for key, value in names.items() if value},
         "start_index": citation.claim_start,
         "end_index": citation.claim_end,
         "cited_text": citation.evidence,
@@ -88,5 +92,6 @@ def _annotation(citation: Citation) -> dict[str, Any]:
             "source_start": citation.source_start,
             "source_end": citation.source_end,
             "support": citation.support,
+            "verdict": verdict,
         },
     }

@@ -11,9 +11,9 @@ from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_pickcite.batching import ConcurrentBatch
 from langchain_pickcite.documents import to_sources
 from pickcite import InputError
-from pickcite.citations import Citation, CitedText, Source
-from pickcite.citations.results import Marker
-from pickcite.citations.sources import Numbering
+from pickcite.citations import CheckedClaim, Citation, CitedText, Source
+from pickcite.citations.results import Marker, joined
+from pickcite.citations.sources import Numbering, from_records
 
 
 class CitedAnswer(ConcurrentBatch, RunnableLambda[Mapping[str, Any], Any]):
@@ -37,18 +37,19 @@ def _messages(inputs: Mapping[str, Any]) -> LanguageModelInput:
 
 
 def read_citations(message: AIMessage, documents: Sequence[Document | str] = ()) -> CitedText:
-    """A `ChatPickcite` reply as one text, to renumber, to show, or to list what it cites.
+    """A cited reply as one text, to renumber, to show, or to list what it cites.
 
-    A message holds the evidence but not the sources. Pass the same `documents` to get those whole.
-    Any other source is only its evidence.
+    The message holds the sources that it cites, but not their metadata: pass the same `documents`
+    to get that. A source that is in neither is only its evidence.
     """
     numbering = Numbering(message.response_metadata.get("source_numbers"))
-    sources = numbering.add(to_sources(documents))
+    sources = from_records(message.response_metadata.get("sources"))
+    sources |= numbering.add(to_sources(documents))
     blocks: list[Any] = [block for block in message.content_blocks if block["type"] == "text"]
-    return sum((_sentence(block, sources) for block in blocks), CitedText())
+    return joined(_piece(block, sources) for block in blocks)
 
 
-def _sentence(block: dict[str, Any], sources: Mapping[int, Source]) -> CitedText:
+def _piece(block: dict[str, Any], sources: Mapping[int, Source]) -> CitedText:
     extras, citations = block.get("extras", {}), []
     for note, page in zip(block.get("annotations", ()), extras.get("pages", ()), strict=True):
         about, evidence = note["extras"], note["cited_text"]
@@ -60,4 +61,9 @@ def _sentence(block: dict[str, Any], sources: Mapping[int, Source]) -> CitedText
         claim = (note["start_index"], note["end_index"])
         citations.append(Citation(number, source, *claim, start, end, about["support"]))
     markers = tuple(Marker(*marker) for marker in extras.get("markers", ()))
-    return CitedText(block["text"], tuple(citations), markers)
+    # A reply that was stored without verdicts still has its claims' places and their support.
+    places = {
+        c.claim_start: [c.claim_start, c.claim_end, "unchecked", c.support] for c in citations
+    }
+    claims = tuple(CheckedClaim(*claim) for claim in extras.get("claims", places.values()))
+    return CitedText(block["text"], tuple(citations), markers, claims)

@@ -8,11 +8,13 @@ from langchain_core.documents import Document
 
 from pickcite import InputError
 from pickcite.citations import Source
+from pickcite.citations.sources import check_size, file_in, first_in
 
 
 def to_sources(documents: Sequence[Document | str]) -> list[Source]:
     if not isinstance(documents, list | tuple):
         raise InputError(f"documents must be a list; got {type(documents).__name__}.")
+    check_size(one.page_content if isinstance(one, Document) else str(one) for one in documents)
     return [_source(document) for document in documents]
 
 
@@ -22,14 +24,23 @@ def _source(document: Document | str) -> Source:
     if not isinstance(document, Document):
         raise InputError(f"A document must be a Document or a string; got {document!r:.100}.")
     metadata = document.metadata
+    origin = first_in(metadata, "source")
     return Source(
         document.page_content,
-        id=document.id or _first(metadata, "id", "source"),
-        title=_first(metadata, "title"),
-        url=_first(metadata, "url") or _web_address(_first(metadata, "source")),
-        page=_first(metadata, "page_label", "page"),
+        id=document.id or first_in(metadata, "id", "source"),
+        title=first_in(metadata, "title"),
+        url=first_in(metadata, "url") or _web_address(origin),
+        page=_page(metadata),
         metadata=metadata,
+        file=file_in(metadata),
     )
+
+
+def _page(metadata: Mapping[str, Any]) -> str | None:
+    """LangChain's PDF loaders count `page` from 0, and some vector stores hand it back a float."""
+    index = metadata.get("page")
+    counted = str(int(index) + 1) if isinstance(index, int | float) and index >= 0 else None
+    return first_in(metadata, "page_label", "page_number") or counted or first_in(metadata, "page")
 
 
 def block_source(block: Mapping[str, Any]) -> Source | None:
@@ -52,10 +63,6 @@ def block_source(block: Mapping[str, Any]) -> Source | None:
             return None
     url = block.get("url") or _web_address(origin)
     return Source(text, block.get("id") or origin, title, url, context=block.get("context"))
-
-
-def _first(metadata: Mapping[str, Any], *keys: str) -> str | None:
-    return next((str(metadata[key]) for key in keys if metadata.get(key) is not None), None)
 
 
 def _web_address(origin: str | None) -> str | None:

@@ -20,6 +20,7 @@ from langchain_pickcite.documents import block_source, to_sources
 from pickcite import InputError, UnsupportedError
 from pickcite.chat.conversation import Call, Conversation, Turn
 from pickcite.citations import Source
+from pickcite.citations.sources import from_records
 from pickcite.prompts import Message
 from pickcite.prompts.limits import check_input
 from pickcite.prompts.messages import image_url
@@ -89,12 +90,22 @@ def _turn_and_images(message: BaseMessage) -> tuple[Turn, list[Any]]:
     return to_turn(message), images
 
 
+def to_turn_without_media(message: BaseMessage) -> Turn:
+    """For a history that another model answers, which may well take images and files."""
+    if isinstance(message.content, list):
+        kept = [b for b in message.content if isinstance(b, str) or b.get("type") not in _MEDIA]
+        message = message.model_copy(update={"content": kept})
+    return to_turn(message)
+
+
 def to_turn(message: BaseMessage) -> Turn:
     text, sources = _content(message)
     if isinstance(message, AIMessage):
         calls = [Call(call["id"] or "", call["name"], call["args"]) for call in message.tool_calls]
-        numbers = message.response_metadata.get("source_numbers")
-        return Turn("assistant", text, sources, calls, source_numbers=numbers)
+        numbers, kept = map(message.response_metadata.get, ("source_numbers", "sources"))
+        return Turn(
+            "assistant", text, sources, calls, source_numbers=numbers, kept=from_records(kept)
+        )
     if isinstance(message, ToolMessage):
         if (documents := _documents(message.artifact)) is not None:
             text, sources = "" if documents else text, to_sources(documents)

@@ -7,6 +7,8 @@ from pickcite.errors import missing_extra
 if find_spec("llama_index") is None:
     raise ImportError(missing_extra("llama-index", "llama_index_pickcite"))
 
+from llama_index_pickcite.chat_engines import CitedChatEngine
+from llama_index_pickcite.evaluators import CitationEvaluator
 from llama_index_pickcite.llms import Pickcite
 from llama_index_pickcite.postprocessors import DecisionRerank
 from llama_index_pickcite.query_engines import CitedQueryEngine
@@ -16,6 +18,8 @@ from llama_index_pickcite.synthesizers import CitedSynthesizer
 from llama_index_pickcite.tool_retrievers import DecisionToolRetriever
 
 __all__ = [
+    "CitationEvaluator",
+    "CitedChatEngine",
     "CitedQueryEngine",
     "CitedResponse",
     "CitedSynthesizer",

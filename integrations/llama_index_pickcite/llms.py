@@ -19,9 +19,8 @@ from llama_index.core.prompts import PromptTemplate
 from llama_index.core.tools import BaseTool, RetrieverTool
 from pydantic import ConfigDict
 
-from llama_index_pickcite.messages import ResponseWriter, arguments_of, to_turn
+from llama_index_pickcite.messages import ResponseWriter, arguments_of, to_turn, with_nodes
 from pickcite import InputError, concurrency
-from pickcite.chat.conversation import with_searches
 from pickcite.chat.responder import ChatRequest, respond
 from pickcite.chat.settings import ChatSettings
 from pickcite.chat.tool_calls import schema_error, tool_choice_of
@@ -183,7 +182,7 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
         json_schema: dict[str, Any] | None = None,
         **settings: Any,
     ) -> AsyncGenerator[ChatResponse, None]:
-        turns = with_searches([to_turn(message) for message in messages], retrievers)
+        turns = with_nodes([to_turn(message) for message in messages], retrievers)
         request = ChatRequest(
             turns,
             self.overridden(**settings),

@@ -1,7 +1,8 @@
 """LlamaIndex's messages as the core's turns, and a reply as a response."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 from llama_index.core.base.llms.types import (
@@ -14,10 +15,12 @@ from llama_index.core.base.llms.types import (
     ToolCallBlock,
 )
 
+from llama_index_pickcite.nodes import retrieved_sources
 from pickcite import UnsupportedError
 from pickcite.chat.conversation import Call, Turn
 from pickcite.chat.events import End, Event, Reply, Thought, ToolCall
 from pickcite.citations import Citation, CitedText, Source
+from pickcite.citations.sources import from_records, to_records
 
 _ROLES = {"chatbot": "assistant", "model": "assistant", "function": "tool"}
 
@@ -40,7 +43,19 @@ def to_turn(message: ChatMessage) -> Turn:
         calls,
         call_id=message.additional_kwargs.get("tool_call_id"),
         source_numbers=message.additional_kwargs.get("source_numbers"),
+        kept=from_records(message.additional_kwargs.get("sources")),
     )
+
+
+def with_nodes(turns: Sequence[Turn], retrievers: Collection[str]) -> list[Turn]:
+    """Make a source of each node that one of the named `RetrieverTool`s returned."""
+    searches = {call.id for turn in turns for call in turn.calls if call.name in retrievers}
+    return [
+        replace(turn, text="", sources=retrieved_sources(turn.text))
+        if turn.call_id in searches and turn.sources is None
+        else turn
+        for turn in turns
+    ]
 
 
 def arguments_of(block: ToolCallBlock) -> dict[str, Any]:
@@ -84,12 +99,14 @@ class ResponseWriter:
             "total_tokens": used.input_tokens + used.output_tokens,
         }
         response = self._response("", end.metadata(self._model) | usage)
+        response.additional_kwargs.pop("sources", None)  # The message holds them.
         if self._call and self._call.error:
             response.additional_kwargs["invalid_tool_call"] = (
                 f"{self._call.name}: {self._call.error}"
             )
         if end.source_numbers:
             response.message.additional_kwargs["source_numbers"] = end.source_numbers
+            response.message.additional_kwargs["sources"] = to_records(end.kept)
         response.raw = {
             "usage": usage,
             "reply": Reply(self._answer, self._thought, self._call, end),
@@ -114,9 +131,11 @@ class ResponseWriter:
 
 def _citation(citation: Citation) -> CitationBlock:
     names = ("source_number", "claim_start", "claim_end", "source_start", "source_end")
+    page = citation.source.page
     return CitationBlock(
         cited_content=TextBlock(text=citation.evidence),
         source=citation.source.id or "",
-        title=citation.source.title or "",
-        additional_location_info={name: getattr(citation, name) for name in names},
+        title=citation.source.title or citation.source.file or "",
+        additional_location_info={name: getattr(citation, name) for name in names}
+        | ({"page": int(page)} if page and page.isdecimal() else {}),
     )

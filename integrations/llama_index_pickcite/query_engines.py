@@ -1,18 +1,21 @@
 """Retrieval and a cited answer, in place of `CitationQueryEngine`."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal, Self
 
 from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.base.llms.types import ChatMessage
 from llama_index.core.callbacks import CallbackManager
+from llama_index.core.indices.base import BaseIndex
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.query_engine import RetrieverQueryEngine
 from llama_index.core.schema import QueryBundle
 
 from llama_index_pickcite.llms import Pickcite
 from llama_index_pickcite.responses import AnyCitedResponse
+from llama_index_pickcite.retrieval import llm_or_default, query_for, retriever_of
 from llama_index_pickcite.synthesizers import CitedSynthesizer
+from pickcite import concurrency
 
 
 class CitedQueryEngine(RetrieverQueryEngine):
@@ -28,23 +31,43 @@ class CitedQueryEngine(RetrieverQueryEngine):
         on_overflow: Literal["error", "drop"] = "error",
         callback_manager: CallbackManager | None = None,
     ) -> None:
+        self._pickcite = llm
         self._cited = CitedSynthesizer(
             llm, streaming=streaming, on_overflow=on_overflow, callback_manager=callback_manager
         )
         super().__init__(retriever, self._cited, node_postprocessors, callback_manager)
 
+    @classmethod
+    def from_args(  # type: ignore[override]
+        cls,
+        retriever: BaseRetriever | BaseIndex[Any],
+        llm: Pickcite | None = None,
+        *,
+        node_postprocessors: list[BaseNodePostprocessor] | None = None,
+        streaming: bool = False,
+        on_overflow: Literal["error", "drop"] = "error",
+        callback_manager: CallbackManager | None = None,
+        **retriever_options: Any,
+    ) -> Self:
+        """From a retriever, or an index with the options of its `as_retriever`."""
+        return cls(
+            retriever_of(retriever, retriever_options),
+            llm_or_default(llm),
+            node_postprocessors=node_postprocessors,
+            streaming=streaming,
+            on_overflow=on_overflow,
+            callback_manager=callback_manager,
+        )
+
     def chat(self, message: str, chat_history: Sequence[ChatMessage] = ()) -> AnyCitedResponse:
-        """Answer a follow-up. It is searched for together with the user's previous message."""
-        nodes = self.retrieve(_search(message, chat_history))
+        """Answer a follow-up. It is searched for as a question that stands alone."""
+        query = concurrency.run(query_for(self._pickcite, message, chat_history))
+        nodes = self.retrieve(QueryBundle(query)) if query else []
         return self._cited.synthesize(message, nodes, chat_history=chat_history)
 
     async def achat(
         self, message: str, chat_history: Sequence[ChatMessage] = ()
     ) -> AnyCitedResponse:
-        nodes = await self.aretrieve(_search(message, chat_history))
+        query = await query_for(self._pickcite, message, chat_history)
+        nodes = await self.aretrieve(QueryBundle(query)) if query else []
         return await self._cited.asynthesize(message, nodes, chat_history=chat_history)
-
-
-def _search(message: str, history: Sequence[ChatMessage]) -> QueryBundle:
-    earlier = [turn.content or "" for turn in history if turn.role == "user"]
-    return QueryBundle("\n".join([*earlier[-1:], message]))

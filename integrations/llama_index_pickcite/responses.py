@@ -10,15 +10,17 @@ from llama_index.core.base.response.schema import (
     Response,
     StreamingResponse,
 )
+from llama_index.core.chat_engine.types import AgentChatResponse, StreamingAgentChatResponse
 from llama_index.core.schema import NodeWithScore
 
 from pickcite.citations import CitedText
+from pickcite.verification import Verdict
 
 
 @dataclass(frozen=True)
 class NodeCitation:
     source_number: int
-    """The marker: the node is `source_nodes[source_number - 1]`."""
+    """The marker. From a query engine, the node is `source_nodes[source_number - 1]`."""
     node_id: str | None
     metadata: Mapping[str, Any]
     claim: str
@@ -29,6 +31,7 @@ class NodeCitation:
     source_start: int
     source_end: int
     support: float | None
+    verdict: Verdict = "unchecked"
 
 
 @dataclass
@@ -38,6 +41,7 @@ class _Cited:
 
     @property
     def citations(self) -> list[NodeCitation]:
+        verdicts = {claim.start: claim.verdict for claim in self.answer.claims}
         return [
             NodeCitation(
                 c.source_number,
@@ -50,6 +54,7 @@ class _Cited:
                 c.source_start,
                 c.source_end,
                 c.support,
+                verdicts[c.claim_start],
             )
             for c in self.answer.citations
         ]
@@ -75,6 +80,17 @@ class CitedAsyncStreamingResponse(_Cited, AsyncStreamingResponse):
     async def get_response(self) -> CitedResponse:
         await super().get_response()
         return CitedResponse(self.answer.text, self.source_nodes, self.metadata, answer=self.answer)
+
+
+@dataclass
+class CitedChatResponse(_Cited, AgentChatResponse):
+    def _repr_html_(self) -> str:
+        return self.answer.to_html()
+
+
+@dataclass
+class CitedStreamingChatResponse(_Cited, StreamingAgentChatResponse):
+    metadata: dict[str, Any] | None = None
 
 
 AnyCitedResponse = CitedResponse | CitedStreamingResponse | CitedAsyncStreamingResponse

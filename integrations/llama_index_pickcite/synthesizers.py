@@ -2,11 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Generator, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal
 
 from llama_index.core.base.llms.types import ChatMessage
 from llama_index.core.callbacks import CallbackManager, CBEventType, EventPayload
+from llama_index.core.instrumentation import get_dispatcher
+from llama_index.core.instrumentation.events import synthesis
 from llama_index.core.prompts.mixin import PromptDictType
 from llama_index.core.response_synthesizers import BaseSynthesizer
 from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
@@ -18,9 +21,9 @@ from llama_index_pickcite.nodes import to_source
 from llama_index_pickcite.responses import AnyCitedResponse, CitedResponse
 from pickcite import InputError, TokenProducer
 from pickcite.chat.overflow import count_fitting
-from pickcite.citations import markers
 
 _log = logging.getLogger(__name__)
+_dispatcher = get_dispatcher(__name__)
 
 
 class CitedSynthesizer(BaseSynthesizer):
@@ -54,7 +57,7 @@ class CitedSynthesizer(BaseSynthesizer):
         chat_history: Sequence[ChatMessage] = (),
         **settings: Any,
     ) -> AnyCitedResponse:
-        with self._event(query) as event:
+        with self._events(query, nodes) as end:
             call, fields = self._prepare(
                 query, nodes, additional_source_nodes, chat_history, settings
             )
@@ -70,7 +73,7 @@ class CitedSynthesizer(BaseSynthesizer):
             else:
                 response = CitedResponse("", **fields)
                 response.response = "".join(sentences())
-            event.on_end(payload={EventPayload.RESPONSE: response})
+            end(response)
         return response
 
     async def asynthesize(
@@ -81,7 +84,7 @@ class CitedSynthesizer(BaseSynthesizer):
         chat_history: Sequence[ChatMessage] = (),
         **settings: Any,
     ) -> AnyCitedResponse:
-        with self._event(query) as event:
+        with self._events(query, nodes) as end:
             call, fields = await asyncio.to_thread(
                 self._prepare, query, nodes, additional_source_nodes, chat_history, settings
             )
@@ -97,7 +100,7 @@ class CitedSynthesizer(BaseSynthesizer):
             else:
                 response = CitedResponse("", **fields)
                 response.response = "".join([text async for text in sentences()])
-            event.on_end(payload={EventPayload.RESPONSE: response})
+            end(response)
         return response
 
     def get_response(self, query_str: str, text_chunks: Sequence[str], **kwargs: Any) -> Any:
@@ -106,9 +109,23 @@ class CitedSynthesizer(BaseSynthesizer):
     async def aget_response(self, query_str: str, text_chunks: Sequence[str], **kwargs: Any) -> Any:
         return _text(await self.asynthesize(query_str, _nodes(text_chunks), **kwargs))
 
-    def _event(self, query: str | QueryBundle) -> Any:
+    @contextmanager
+    def _events(
+        self, query: str | QueryBundle, nodes: list[NodeWithScore]
+    ) -> Iterator[Callable[[AnyCitedResponse], None]]:
+        """What LlamaIndex's own synthesizers tell callbacks and instrumentation."""
+        _dispatcher.event(synthesis.SynthesizeStartEvent(query=query))
+        chunks = [node.get_content() for node in nodes]
+        _dispatcher.event(synthesis.GetResponseStartEvent(query_str=str(query), text_chunks=chunks))
         payload: dict[str, Any] = {EventPayload.QUERY_STR: str(query)}
-        return self._callback_manager.event(CBEventType.SYNTHESIZE, payload=payload)
+        with self._callback_manager.event(CBEventType.SYNTHESIZE, payload=payload) as event:
+
+            def end(response: AnyCitedResponse) -> None:
+                event.on_end(payload={EventPayload.RESPONSE: response})
+                _dispatcher.event(synthesis.GetResponseEndEvent())
+                _dispatcher.event(synthesis.SynthesizeEndEvent(query=query, response=response))
+
+            yield end
 
     def _prepare(
         self,
@@ -146,10 +163,7 @@ class CitedSynthesizer(BaseSynthesizer):
 
 def _uncited(message: ChatMessage) -> ChatMessage:
     """An earlier turn as plain text, since its markers named that turn's nodes."""
-    text = message.content or ""
-    if message.role == "assistant":
-        text = "".join(markers.split(text)[0])
-    return ChatMessage(text, role=message.role)
+    return ChatMessage(message.content or "", role=message.role)
 
 
 def _nodes(texts: Sequence[str]) -> list[NodeWithScore]:

@@ -3,20 +3,14 @@
 import pytest
 
 from pickcite import InputError
-from pickcite.chat import check_answer
-from tests.citations.scripted import agreeable, answer
-from tests.fakes import FakeEngine
+from tests.citations.scripted import answer, literally, says
 from tests.samples import FERRY
 
 TWO = "The ferry leaves at 9.15 [4]. An adult ticket costs 7.50 euros [2]."
 
 
 def doubts(word):
-    def weigh(prompt, reply):
-        false = word in prompt.partition("Claim:")[2]
-        return 10 - agreeable(prompt, reply) if false else agreeable(prompt, reply)
-
-    return weigh
+    return says(lambda asked: word not in asked.partition("Claim:")[2] and literally(asked))
 
 
 def test_each_citation_has_its_claim_and_the_exact_sentence():
@@ -26,7 +20,7 @@ def test_each_citation_has_its_claim_and_the_exact_sentence():
         ("The ferry leaves at 9.15", 4, "The ferry leaves at 9.15 every morning."),
         ("An adult ticket costs 7.50 euros", 2, "An adult ticket costs 7.50 euros."),
     ]
-    assert [c.support for c in cited.citations] == pytest.approx([0.9, 0.9])
+    assert [(c.verdict, c.support > 0.99) for c in cited.claims] == [("supported", True)] * 2
 
 
 def test_the_cited_subset_is_data_and_can_be_renumbered():
@@ -59,23 +53,15 @@ def test_a_claim_from_two_sources_keeps_both_markers_and_loses_a_needless_third(
     assert set(answer(written).answer.cited_sources) == {2, 4}
 
 
-def test_a_second_source_that_holds_a_part_of_the_claim_is_added_if_the_two_support_it():
+def test_a_second_source_that_holds_a_part_of_the_claim_is_added():
     claim = "The ferry leaves at 9.15 every morning and an adult ticket costs 7.50 euros"
     assert set(answer(f"{claim} [4].").answer.cited_sources) == {2, 4}
-    assert len(answer(f"{claim} [4].", weigh=doubts("adult")).answer.cited_sources) == 1
 
 
 def test_the_second_part_of_a_question_is_not_cited_to_the_source_of_the_first():
     question = "When does the ferry leave every morning? May I bring my dog?"
-    written = "The ferry leaves at 9.15 every morning [4]. Yes, you may bring a dog [4]."
+    written = "The ferry leaves at 9.15 every morning [4]. Dogs must stay on a lead [4]."
     assert list(answer(written, question=question).answer.cited_sources) == [4, 1]
-
-
-def test_unrelated_evidence_is_read_without_the_other_sources():
-    def weigh(prompt, reply):
-        return 9 if reply[-1] == "NY"[FERRY[0] in prompt] else 1
-
-    assert answer("Pets need leashes [3].", weigh=weigh).end.unsupported == ["Pets need leashes."]
 
 
 def test_an_unsupported_sentence_is_flagged_or_dropped():
@@ -89,31 +75,88 @@ def test_an_unsupported_sentence_is_flagged_or_dropped():
 
 
 @pytest.mark.parametrize(
-    ("here", "when_plain", "abstains"),
-    [(0.3, 0.99, True), (0.5, 0.99, False), (0.03, 0.04, False), (0.003, 0.04, True)],
+    ("here", "plain_yes", "plain_no", "abstains"),
+    [
+        (0.3, 0.99, 0.01, True),
+        (0.5, 0.99, 0.01, False),
+        (0.03, 0.04, 0.001, False),
+        (0.002, 0.04, 0.001, True),
+        (0.8, 0.999, 0.8, True),
+    ],
 )
-def test_abstention_allows_for_a_model_that_leans_to_no(here, when_plain, abstains):
+def test_abstention_allows_for_the_models_leaning(here, plain_yes, plain_no, abstains):
     def weigh(prompt, reply):
-        yes = here if FERRY[0] in prompt else when_plain
-        return yes if reply == "Y" else 1 - yes
+        plain = plain_no if "chess" in prompt or "bread" in prompt else plain_yes
+        yes = here if FERRY[0] in prompt else plain
+        return yes if reply == "A" else 1 - yes
 
-    assert answer(TWO, weigh=weigh).end.abstained == abstains
+    options = {"uncited_replies": "never", "check_support": False}
+    assert answer(TWO, weigh=weigh, **options).end.abstained == abstains
 
 
-@pytest.mark.parametrize(("when_plainly_not", "abstains"), [(0.1, False), (0.8, True)])
-def test_a_second_read_overrules_an_abstention_if_the_model_gets_plain_cases_right(
-    when_plainly_not, abstains
-):
-    def weigh(prompt, reply):
-        yes = 0.1 if FERRY[0] in prompt and "Unanswerable" not in prompt else 0.9
-        yes = when_plainly_not if "Who founded" in prompt else yes
-        return yes if reply in "YA" else 1 - yes
+def test_declining_in_the_models_own_words_is_an_abstention():
+    reply = answer("The sources do not say. Hope that helps!", abstention="No idea.")
+    assert (reply.answer.text, reply.end.abstained) == ("No idea.", True)
 
-    assert answer(TWO, weigh=weigh).end.abstained == abstains
+
+def test_what_the_sources_lack_is_said_without_a_marker():
+    reply = answer("The ferry leaves at 9.15. The sources do not say when it returns.")
+    assert reply.answer.text == (
+        "The ferry leaves at 9.15 [4]. The sources do not say when it returns."
+    )
+    assert (reply.end.unsupported, reply.end.abstained) == ([], False)
+
+
+def test_a_question_that_the_sources_do_not_answer_can_be_left_to_the_model():
+    asked = {"written": "Leonardo painted it.", "question": "Who painted the Mona Lisa?"}
+    asked["weigh"] = says(lambda turn: "Mona Lisa?\n" not in turn and literally(turn))
+    assert answer(**asked).end.abstained
+    reply = answer(**asked, uncited_replies="any")
+    assert (reply.answer.text, reply.end.unsupported) == ("Leonardo painted it.", [])
+
+
+def test_thanks_get_a_plain_reply_and_a_rewording_is_cited():
+    thanks = answer("You're welcome!", question="Thanks!")
+    assert (thanks.answer.text, thanks.end.abstained) == ("You're welcome!", False)
+    shorter = answer("Sure. It leaves at 9.15.", question="Make that shorter")
+    assert shorter.answer.text == "Sure. It leaves at 9.15 [4]."
+
+
+def test_a_marker_may_be_a_sentences_subject():
+    written = "[4] mentions that the ferry leaves at 9.15."
+    assert answer(written).answer.text == written
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        (f"{TWO} " * 40, TWO),
+        ("It has two decks. " * 40, "It has two decks [4]."),
+        (TWO + "\n" * 2000, TWO),
+        (TWO + " It has" + " very" * 2000, TWO),
+        (
+            "".join(f"{n}. Children travel free.\n" for n in range(1, 40)),
+            "1. Children travel free [2].",
+        ),
+    ],
+)
+def test_an_answer_that_repeats_itself_ends(written, shown):
+    reply = answer(written, finish="length")
+    assert (reply.answer.text, reply.end.finish_reason) == (shown, "repetition")
+
+
+def test_the_same_lines_under_another_heading_are_no_loop():
+    items = "- Children travel free [2].\n- It has two decks [4]."
+    written = f"# Summer\n{items}\n# Winter\n{items}"
+    assert answer(written).answer.text == written
+
+
+def test_a_cut_in_the_first_sentence_still_shows_what_there_is():
+    assert answer("The ferry leaves at", finish="length").answer.text == "The ferry leaves at [4]"
 
 
 def test_dropping_every_sentence_is_an_abstention():
-    reply = answer(TWO, weigh=doubts("e"), unsupported="drop", abstention="No idea.")
+    reply = answer(TWO, weigh=doubts("r"), unsupported="drop", abstention="No idea.")
     assert (reply.answer.text, reply.end.abstained) == ("No idea.", True)
 
 
@@ -130,7 +173,9 @@ def test_no_sources_is_an_abstention(sources):
 @pytest.mark.parametrize(
     ("written", "shown"),
     [
-        ('It says "the ferry  leaves" [1].', 'It says "The ferry leaves" [4].'),
+        ('"The ferry leaves" [1].', '"The ferry leaves" [4].'),
+        ('It has "two decks." [4]', 'It has "two decks." [4]'),
+        ('It has "Two Decks" [4].', "It has Two Decks [4]."),
         ('The ferry "sails at dawn" [4].', "The ferry sails at dawn [4]."),
         ('The ferry "" leaves [4].', "The ferry  leaves [4]."),
         ('The "arbour" was built [4].', "The arbour was built [4]."),
@@ -166,7 +211,7 @@ def test_markers_have_styles_and_prose_cannot_pass_for_one(style, end):
 
 
 @pytest.mark.parametrize("finish", ["length", "stop_string"])
-def test_a_cut_is_reported_and_hides_the_uncited_tail(finish):
+def test_a_cut_is_reported_and_hides_the_unfinished_sentence(finish):
     reply = answer(TWO[:-2], finish=finish)
     assert (reply.answer.text, reply.end.finish_reason) == ("The ferry leaves at 9.15 [4].", finish)
     assert reply.end.cut_text == "An adult ticket costs 7.50 euros [2"
@@ -193,13 +238,11 @@ def test_evidence_is_found_in_other_scripts(source, claim, evidence):
     assert [c.evidence for c in answer(claim, [source]).answer.citations] == [evidence]
 
 
-def test_another_models_answer_is_checked():
-    written = "The ferry leaves at 9.15 [9]. Dogs must stay on a lead. Children pay double [2]."
-    reply = check_answer(FakeEngine(doubts("double")), written, FERRY)
-    assert [c.source_number for c in reply.answer.citations] == [4, 1, 2]
-    assert reply.end.unsupported == ["Children pay double."]
-
-
 def test_too_many_sources_are_refused():
     with pytest.raises(InputError, match="500 sources"):
         answer("", map(str, range(501)))
+
+
+def test_too_much_text_is_refused_before_any_work():
+    with pytest.raises(InputError, match="9,000,000 characters"):
+        answer("", ["x" * 900_000] * 10)

@@ -1,11 +1,9 @@
-from pickcite.chat import check_answer
 from pickcite.citations import Source
-from tests.citations.scripted import agreeable
-from tests.fakes import FakeEngine
+from tests.citations.scripted import checked
 
 
 def cited(text, *sources):
-    return check_answer(FakeEngine(agreeable), text, sources).answer
+    return checked(text, sources).answer
 
 
 def test_markdown_lists_the_cited_sources_with_title_page_and_url():
@@ -15,11 +13,28 @@ def test_markdown_lists_the_cited_sources_with_title_page_and_url():
     )
 
 
+def test_markdown_keeps_links_and_code_but_opens_no_tag_and_loads_no_image():
+    text = "See [it](https://a.org), `<b>`, <b> and ![x](https://b.org/x.png) [1]."
+    assert cited(text, "See.").to_markdown().splitlines()[0] == (
+        "See [it](https://a.org), `<b>`, \\<b> and !\\[x](https://b.org/x.png) [1]."
+    )
+
+
 def test_html_highlights_the_evidence_and_escapes_everything():
     source = Source(
         "<img src=x> Old. It leaves at <b>9</b>. New.", title="<script>", url="javascript:x()"
     )
-    html = cited("It <i>leaves</i> at 9 [1].", source).to_html()
+    text = "It <i>leaves</i> at 9 [1]. ![a](https://b.org/c.png) [d](javascript:y()) [1]."
+    html = cited(text, source).to_html()
     assert "<mark>It leaves at &lt;b&gt;9&lt;/b&gt;.</mark>" in html
-    assert "[1]</label>.<span" in html
-    assert not any(unsafe in html for unsafe in ("<img", "<script", "<i>", "javascript"))
+    assert not any(unsafe in html for unsafe in ("<img", "<script", "<i>", '="javascript'))
+
+
+def test_html_renders_the_markdown_and_gives_each_verdict_in_words():
+    text = "# Fares\n\n| Who | Fare |\n|---|---|\n| Dogs | free |\n\n- Cats fly.\n\n  ```\n  pay\n  ```"
+    body = cited(text, "Who: dogs. Fare: free.").to_html().partition("</style>")[2]
+    assert "<h1>Fares</h1>" in body
+    assert '<td>free <span class="marker">[1]</span><label class="verdict supported"' in body
+    assert "<pre><code>pay\n</code></pre>" in body
+    assert body.count("? not found</label>") == 2
+    assert "✓ 1 supported" in body

@@ -2,14 +2,20 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pickcite.citations import CitationOptions
-from pickcite.citations.answering import instructions
-from pickcite.citations.sources import Numbering, Source, show
+from pickcite.citations import CitationOptions, markers, pieces
+from pickcite.citations.sources import MAX_SOURCES, Numbering, Source, fingerprints, show
 from pickcite.errors import InputError
 from pickcite.prompts import Message
+
+_ASK = "Answer from the sources only"
+_LENGTH = ", in the question's language, and as fully as it needs"
+_LACKS = ". If they answer only a part, give that part and say what they lack."
+_QUOTE = " Quote their exact words in quotation marks."
+_CITE = " Where you use a source, add its number in square brackets."
+_LEFT_OUT = "(These results are no longer shown.)"
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ class Turn:
     """For a tool's result, whether it is an error."""
     source_numbers: Mapping[str, int] | None = None
     """For an earlier reply, how its sources were numbered."""
+    kept: Mapping[int, Source] = field(default_factory=dict)
+    """For an earlier reply, the sources that were stored with it."""
 
 
 def with_searches(turns: Sequence[Turn], retrievers: Collection[str]) -> list[Turn]:
@@ -47,46 +55,119 @@ def with_searches(turns: Sequence[Turn], retrievers: Collection[str]) -> list[Tu
     ]
 
 
+@dataclass
 class Conversation:
-    def __init__(
-        self, turns: Sequence[Turn], documents: Sequence[Source] | None, cite_results: bool
-    ) -> None:
+    turns: Sequence[Turn]
+    documents: Sequence[Source] | None
+    """The sources that came with the latest question."""
+    cite_results: bool
+    options: CitationOptions = field(default_factory=CitationOptions)
+    cites: bool = False
+    """Whether the reply is from sources. It is also where the turns hold any."""
+    first_shown: int = 0
+    """The sources of the turns before this one are left out, to make room."""
+    shows_new: bool = True
+    """Whether the model sees the sources that came with the latest message."""
+
+    def __post_init__(self) -> None:
+        turns = self.turns
         if not turns:
             raise InputError("A conversation needs at least one message.")
         self._tool_names = {call.id: call.name for turn in turns for call in turn.calls}
         asked = max((i for i, turn in enumerate(turns) if turn.role == "user"), default=None)
-        turns = list(turns)
-        if documents is not None:
-            if asked is None:
-                raise InputError("documents need a user message to answer.")
-            turns[asked] = replace(
-                turns[asked], sources=[*documents, *(turns[asked].sources or ())]
-            )
+        if self.documents is not None and asked is None:
+            raise InputError("documents need a user message to answer.")
+        self.asked = asked or 0
+        """Where the user last spoke."""
         self.question = "" if asked is None else turns[asked].text
-        self.calls = [call for turn in turns[asked or 0 :] for call in turn.calls]
-        """The calls made since the user last spoke."""
+        self.calls = [call for turn in turns[self.asked :] for call in turn.calls]
+        """The calls made since then."""
         # A search that found nothing does not bind the turns after it.
-        self.cites = any(turn.sources for turn in turns) or any(
-            turn.sources is not None or (cite_results and turn.role == "tool")
-            for turn in turns[asked or 0 :]
+        self.cites |= (
+            self.documents is not None
+            or any(turn.sources or turn.kept for turn in turns)
+            or any(
+                turn.sources is not None or (self.cite_results and turn.role == "tool")
+                for turn in turns[self.asked :]
+            )
         )
         earlier = [turn.source_numbers for turn in turns if turn.source_numbers]
         self.numbering = Numbering(earlier[-1] if earlier else None)
-        self.messages = [self._message(turn) for turn in turns]
+        self.dropped: list[int] = []
+        """The numbers of the earlier sources that were left out."""
+        self._new: dict[int, Source] = {}
+        shown = self._placed()
+        self.messages = [self._message(at, shown.get(at)) for at in range(len(turns))]
 
     @property
     def sources(self) -> dict[int, Source]:
         """Those that can be cited."""
-        return {n: source for n, source in self.numbering.sources.items() if source.text.strip()}
+        found = sorted(self.numbering.sources.items())
+        return {n: source for n, source in found if source.text.strip()}
+
+    def to_keep(self, cited: Collection[int]) -> dict[int, Source]:
+        """What to store with the reply: what it cites, and what the history does not hold."""
+        stored = {number for turn in self.turns for number in turn.kept}
+        new = self._new.keys() - stored if self.shows_new else set()
+        found = {n: source for n, source in self.sources.items() if n in cited or n in new}
+        return found if self.options.keep_sources else {}
 
     def citation_request(self, options: CitationOptions) -> str:
+        request = options.instructions
+        if request is None:
+            # A system message has the say on length, language and form.
+            is_ruled = any(turn.role in ("system", "developer") for turn in self.turns)
+            request = _ASK + _LENGTH * (not is_ruled) + _LACKS
+            request += {"quotes_only": _QUOTE + _CITE, "auto": _CITE}.get(options.policy or "", "")
         # Without the question after a tool's result, a model retells the result.
         if self.question and self.messages[-1]["role"] == "tool":
-            return f"Question: {self.question.strip()}\n\n{instructions(options)}"
-        return instructions(options)
+            return f"Question: {self.question.strip()}\n\n{request}"
+        return request
 
-    def _message(self, turn: Turn) -> Message:
-        message: dict[str, Any] = {"role": turn.role, "content": self._content(turn)}
+    def _placed(self) -> dict[int, dict[int, Source]]:
+        """By turn, the sources that are shown with it, each of which is put in scope."""
+        own = {at: self._own(turn) for at, turn in enumerate(self.turns)}
+        own[self.asked] = [*(self.documents or ()), *own[self.asked]]
+        placed = {at: self.numbering.number(sources) for at, sources in own.items() if sources}
+        self._new = dict(list(placed.get(self.asked, {}).items())[: len(self.documents or ())])
+        kept = self._kept()
+        # The same documents again stay where they were, so that the engine finds them cached.
+        last = max((at for at in kept if at >= self.first_shown), default=None)
+        if last is not None and kept[last].keys() == placed.get(self.asked, {}).keys():
+            kept[last] = placed.pop(self.asked)
+        seen = {number for at, found in placed.items() for number in found}
+        for at, found in kept.items():
+            placed[at] = placed.get(at, {}) | {n: s for n, s in found.items() if n not in seen}
+        for at in sorted(placed, reverse=True):
+            total = len(self.numbering.sources.keys() | placed[at].keys())
+            if at < self.asked and (at < self.first_shown or total > MAX_SOURCES):
+                self.dropped += placed.pop(at)
+            else:
+                self.numbering.admit(placed[at])
+        self.dropped = sorted(set(self.dropped) - self.numbering.sources.keys())
+        return placed if self.shows_new else placed | {self.asked: {}}
+
+    def _own(self, turn: Turn) -> Sequence[Source]:
+        if self.cites and turn.role == "tool" and turn.sources is None:
+            name = self._tool_names.get(turn.call_id or "")
+            return [Source(turn.text, id=turn.call_id, title=name)]
+        return turn.sources or ()
+
+    def _kept(self) -> dict[int, dict[int, Source]]:
+        """By user's turn, the sources that were first stored with the reply to it."""
+        found: dict[int, dict[int, Source]] = {}
+        question, seen, numbers = self.asked, set[int](), self.numbering.numbers
+        for at, turn in enumerate(self.turns):
+            question = at if turn.role == "user" else question
+            for number, source in turn.kept.items():
+                if number not in seen and _is_numbered(source, number, numbers):
+                    found.setdefault(question, {})[number] = source
+                    seen.add(number)
+        return found
+
+    def _message(self, at: int, shown: Mapping[int, Source] | None) -> Message:
+        turn = self.turns[at]
+        message: dict[str, Any] = {"role": turn.role, "content": self._content(turn, shown)}
         if turn.calls:
             message["tool_calls"] = [_call(call) for call in turn.calls]
         if turn.role == "tool":
@@ -95,16 +176,35 @@ class Conversation:
                 message["name"] = name
         return message
 
-    def _content(self, turn: Turn) -> str:
-        if self.cites and turn.role == "tool" and turn.sources is None:
-            result = Source(
-                turn.text, id=turn.call_id, title=self._tool_names.get(turn.call_id or "")
-            )
-            turn = replace(turn, text="", sources=[result])
-        if not turn.sources:
-            return turn.text
-        text = f"Question: {turn.text}" if turn.role == "user" and turn.text else turn.text
-        return f"Sources:\n\n{show(self.numbering.add(turn.sources))}\n\n{text}".rstrip()
+    def _content(self, turn: Turn, shown: Mapping[int, Source] | None) -> str:
+        text = self._earlier_reply(turn) if self.cites and turn.role == "assistant" else turn.text
+        if turn.role == "tool" and self._own(turn):
+            text = (text if turn.sources else "") if shown else _LEFT_OUT
+        if not shown:
+            return text
+        text = f"Question: {text}" if turn.role == "user" and text else text
+        return f"Sources:\n\n{show(shown)}\n\n{text}".rstrip()
+
+    def _earlier_reply(self, turn: Turn) -> str:
+        """Its markers stay only where they still name the source that they named then."""
+        now = self.numbering.numbers
+        same = {n for key, n in (turn.source_numbers or {}).items() if now.get(key) == n}
+        valid, written = same & self.numbering.sources.keys(), []
+        known = dict.fromkeys(range(1, MAX_SOURCES + 1), Source(""))
+        for piece in pieces.split(turn.text):
+            text = piece.text
+            if piece.kind != "code":
+                text = markers.in_brackets(text, self.options.marker_style)
+                stale = [g for g in markers.find(text, known) if not valid.issuperset(g.numbers)]
+                text = markers.without(text, stale)
+            written.append(piece.lead + text)
+        return "".join(written)
+
+
+def _is_numbered(source: Source, number: int, numbers: Mapping[str, int]) -> bool:
+    """False in a history that was pieced together, where the number now means another source."""
+    [key] = fingerprints([source])
+    return numbers.get(key) == number
 
 
 def _call(call: Call) -> dict[str, Any]:

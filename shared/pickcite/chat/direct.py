@@ -1,23 +1,37 @@
 """Citations without a framework: from the caller's own prompt, or for another model's answer."""
 
-import asyncio
 from collections.abc import Sequence
 from typing import Any
 
 from pickcite import concurrency
-from pickcite.chat.events import End, Reply, collect
+from pickcite.chat.checking import Checking
+from pickcite.chat.cited import write_cited
+from pickcite.chat.events import Reply, collect
 from pickcite.chat.generation import Generation
 from pickcite.chat.settings import ChatSettings
-from pickcite.citations import CitedText, Source, sentences
-from pickcite.citations.checker import Checker
-from pickcite.citations.sources import Numbering
-from pickcite.citations.support import Judge
+from pickcite.citations import CitationOptions, Source, grammar
+from pickcite.citations.sources import Numbering, check_size
 from pickcite.engines import Engine
+from pickcite.engines.requests import naming_bad_options
 from pickcite.errors import InputError
 from pickcite.prompts import Message, TokenizedPrompt
-from pickcite.prompts.limits import check_input
 
-_MAX_SENTENCES = 400
+
+def citation_grammar(
+    sources: Sequence[Source | str], *, backend: str = "xgrammar", **settings: Any
+) -> str:
+    """The grammar in which marker `[n]` is `sources[n - 1]`, for a server of your own.
+
+    It is xgrammar's EBNF, or Lark with `backend="guidance"`. Under the `required` policy each line
+    of prose must end in a marker. `check_answer` gives the reply its evidence.
+    """
+    if backend not in ("xgrammar", "guidance"):
+        raise InputError(f"backend is xgrammar or guidance; got {backend!r}.")
+    with naming_bad_options(CitationOptions):
+        options = CitationOptions(**settings)
+    if options.marker_style != "bracket":
+        raise InputError("The grammar's markers are brackets. Give marker_style to check_answer.")
+    return grammar.build(_numbered(sources), options, backend, forcing=options.cites_every_sentence)
 
 
 async def agenerate_cited(
@@ -37,38 +51,25 @@ async def agenerate_cited(
     numbered = _numbered(sources)
     if isinstance(prompt, str):
         prompt = [{"role": "user", "content": prompt}]
-    judge = Judge(generation.reader, numbered)
     if not isinstance(prompt, TokenizedPrompt):
-        judge.context, prompt = prompt, await generation.render(prompt)
-    return collect([event async for event in generation.cited(prompt, judge, question)])
+        prompt = await generation.render(prompt)
+    return collect([event async for event in write_cited(generation, prompt, numbered, question)])
 
 
 async def acheck_answer(
-    engine: Engine,
+    engine: Engine | None,
     answer: str,
     sources: Sequence[Source | str],
     *,
     question: str = "",
     **settings: Any,
 ) -> Reply:
-    """Give an answer that any model wrote its evidence and support, correcting its `[n]` markers.
+    """Give each claim of any model's answer a verdict and its evidence, and correct its markers.
 
-    Under the `required` policy a sentence without a marker gets one.
+    Under the `required` policy a claim without a marker gets one. With `verifier=`, `engine` may
+    be None.
     """
-    check_input(answer, "The answer")
-    generation = Generation(engine, ChatSettings().overridden(**settings))
-    options, numbered, found = generation.settings, _numbered(sources), sentences.split(answer)
-    if len(found) > _MAX_SENTENCES:
-        raise InputError(f"At most {_MAX_SENTENCES} sentences are checked; got {len(found):,}.")
-    checker = await asyncio.to_thread(
-        Checker, Judge(generation.reader, numbered), options, question
-    )
-    pieces: list[CitedText] = []
-    for sentence in found:
-        sentence = sentence if any(piece.text for piece in pieces) else sentence.lstrip()
-        pieces.append(await checker.check(sentence, find_source=options.cites_every_sentence))
-    end = End("stop", checker.judge.usage, unsupported=checker.unsupported, sources=numbered)
-    return collect([*pieces, end])
+    return await Checking(engine, None, None, settings).check(answer, _numbered(sources), question)
 
 
 def generate_cited(
@@ -82,7 +83,7 @@ def generate_cited(
 
 
 def check_answer(
-    engine: Engine, answer: str, sources: Sequence[Source | str], **options: Any
+    engine: Engine | None, answer: str, sources: Sequence[Source | str], **options: Any
 ) -> Reply:
     """The sync form of `acheck_answer`."""
     return concurrency.run(acheck_answer(engine, answer, sources, **options))
@@ -91,6 +92,8 @@ def check_answer(
 def _numbered(sources: Sequence[Source | str]) -> dict[int, Source]:
     if isinstance(sources, str):
         raise InputError("sources must be a list, not one string.")
+    sources = list(sources)
+    check_size(one for one in sources if isinstance(one, str))
     numbered = Numbering().add(one if isinstance(one, Source) else Source(one) for one in sources)
     if not (citable := {n: source for n, source in numbered.items() if source.text.strip()}):
         raise InputError("There is no source with any text to cite.")

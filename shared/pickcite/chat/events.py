@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from pickcite.citations import CitedText, Source
+from pickcite.citations.results import joined
+from pickcite.citations.sources import to_records
 from pickcite.engines import Usage
 
 
@@ -26,17 +28,21 @@ class ToolCall:
 @dataclass(frozen=True)
 class End:
     finish_reason: str
-    """`stop`, `tool_calls`, or one of the two cuts: `length` and `stop_string`."""
+    """`stop`, `tool_calls`, or a cut: `length`, `stop_string` or `repetition`."""
     usage: Usage
     abstained: bool = False
     unsupported: list[str] = field(default_factory=list)
     """The claims that their evidence does not support."""
     cut_text: str = ""
-    """What a cut left uncited, and was therefore not shown."""
+    """The unfinished sentence that a cut left, which is not shown."""
     sources: dict[int, Source] = field(default_factory=dict, repr=False)
     """Those in scope, by number."""
     source_numbers: dict[str, int] = field(default_factory=dict, repr=False)
     """Kept on the reply's message, so that the next turn numbers its sources the same."""
+    kept: dict[int, Source] = field(default_factory=dict, repr=False)
+    """The sources that are kept on the reply's message, so that later turns can cite them."""
+    dropped_sources: list[int] = field(default_factory=list)
+    """The numbers of earlier turns' sources that no longer fit."""
 
     def metadata(self, model: str) -> dict[str, Any]:
         found = {
@@ -46,7 +52,12 @@ class End:
         }
         if self.source_numbers:
             found |= {"unsupported": self.unsupported, "source_numbers": self.source_numbers}
-        return found | ({"cut_text": self.cut_text} if self.cut_text else {})
+        optional = {
+            "sources": to_records(self.kept),
+            "dropped_sources": self.dropped_sources,
+            "cut_text": self.cut_text,
+        }
+        return found | {name: value for name, value in optional.items() if value}
 
 
 Event: TypeAlias = Thought | str | CitedText | ToolCall | End
@@ -68,7 +79,7 @@ def collect(events: Iterable[Event]) -> Reply:
     assert isinstance(end, End)
     plain = CitedText("".join(event for event in body if isinstance(event, str)))
     return Reply(
-        sum((event for event in body if isinstance(event, CitedText)), plain),
+        joined([plain, *(event for event in body if isinstance(event, CitedText))]),
         "".join(event.text for event in body if isinstance(event, Thought)),
         next((event for event in body if isinstance(event, ToolCall)), None),
         end,

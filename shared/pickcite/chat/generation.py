@@ -7,10 +7,6 @@ from dataclasses import dataclass
 
 from pickcite.chat.events import End, Event, Thought
 from pickcite.chat.settings import ChatSettings, sampling_of, scheduling_of
-from pickcite.citations import grammar
-from pickcite.citations.answering import CitedStream
-from pickcite.citations.checker import Checker
-from pickcite.citations.support import Judge
 from pickcite.decisions import Reader
 from pickcite.engines import Delta, Engine, Usage
 from pickcite.engines.requests import Constraint
@@ -46,7 +42,7 @@ class Generation:
     async def text(
         self, messages: Sequence[Message], constraint: Constraint = None
     ) -> AsyncGenerator[Event, None]:
-        async with aclosing(self._generate(await self.render(messages), constraint)) as stream:
+        async with aclosing(self.deltas(await self.render(messages), constraint)) as stream:
             async for item in stream:
                 if isinstance(item, Thought):
                     yield item
@@ -56,31 +52,7 @@ class Generation:
                 if item.finish_reason:
                     yield End(item.finish_reason, self.usage)
 
-    async def cited(
-        self, prompt: TokenizedPrompt, judge: Judge, question: str
-    ) -> AsyncGenerator[Event, None]:
-        sources = judge.sources
-        rules = grammar.build(sources, self.settings, self.engine.grammar_backend)
-        checker = await asyncio.to_thread(Checker, judge, self.settings, question)
-        answer = CitedStream(checker)
-        async with aclosing(self._generate(prompt, rules)) as stream:
-            async for item in stream:
-                if isinstance(item, Thought):
-                    yield item
-                    continue
-                async for piece in answer.feed(item):
-                    yield piece
-                if item.finish_reason:
-                    yield End(
-                        item.finish_reason,
-                        self.usage + judge.usage,
-                        answer.abstained,
-                        checker.unsupported,
-                        answer.cut_text,
-                        dict(sources),
-                    )
-
-    async def _generate(
+    async def deltas(
         self, prompt: TokenizedPrompt, constraint: Constraint
     ) -> AsyncGenerator[Thought | Delta, None]:
         """A thought is a request of its own, so that the constraint binds all of the answer."""
@@ -115,7 +87,12 @@ class Generation:
             constraint=constraint,
             scheduling=scheduling_of(self.settings),
         )
+        # Only the last piece has the usage, and a stream that is ended early never gets there.
+        before = self.usage
+        self.usage += Usage(len(prompt.token_ids))
         async with aclosing(stream):
             async for delta in stream:
-                self.usage += delta.usage
+                self.usage += Usage(output_tokens=len(delta.token_ids))
+                if delta.finish_reason:
+                    self.usage = before + delta.usage
                 yield delta

@@ -23,7 +23,7 @@ def count_fitting(
     room = context_length - min(settings.max_tokens, context_length // 4)
 
     def overflows(count: int) -> bool:
-        conversation = Conversation(turns, sources[:count], cite_results=False)
+        conversation = Conversation(turns, sources[:count], False, settings)
         messages = with_request(conversation.messages, conversation.citation_request(settings))
         try:
             prompt = producer.produce(messages, chat_template_kwargs=settings.template_arguments)

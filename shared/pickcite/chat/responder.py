@@ -37,7 +37,9 @@ class ChatRequest:
 async def respond(source: EngineSource, request: ChatRequest) -> AsyncGenerator[Event, None]:
     """Stream a reply. The last event is its `End`."""
     settings = request.settings
-    conversation = Conversation(request.turns, request.documents, settings.policy is not None)
+    conversation = Conversation(
+        request.turns, request.documents, settings.policy is not None, settings
+    )
     tools = tool_calls.allowed([Tool.from_openai(t) for t in request.tools], request.tool_choice)
     engine = await source.aget()
     messages = await asyncio.to_thread(for_template, engine, conversation.messages)

@@ -2,14 +2,25 @@
 
 from typing import Any
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from pickcite.citations import CitationOptions
+from pickcite.decisions import Reader
 from pickcite.engines import Sampling, Scheduling
 from pickcite.engines.requests import SamplingOptions, naming_bad_options
+from pickcite.errors import InputError
+from pickcite.verification import EngineVerifier, Verifier
 
 
 class ChatSettings(SamplingOptions, CitationOptions):
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    max_tokens: int = Field(default=1024, ge=1)
+    verifier: SkipJsonSchema[Verifier | None] = Field(default=None, exclude=True)
+    """What judges each claim. None is the engine's own model."""
+    embeddings: Any = Field(default=None, exclude=True)
+    """An embedding model, with which that default verifier finds evidence by its meaning too."""
     chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)
     """For the chat template. Thinking is off unless `enable_thinking` is true here."""
     max_thinking_tokens: int = Field(default=1024, ge=1)
@@ -38,3 +49,12 @@ def sampling_of(settings: ChatSettings, **changes: Any) -> Sampling:
 
 def scheduling_of(settings: ChatSettings) -> Scheduling:
     return Scheduling(settings.lora, settings.priority)
+
+
+def verifier_of(settings: ChatSettings, reader: Reader | None) -> Verifier:
+    if settings.verifier is None:
+        assert reader is not None
+        return EngineVerifier(reader, embeddings=settings.embeddings)
+    if settings.embeddings is not None:
+        raise InputError("With a verifier= of your own, give the embeddings to that verifier.")
+    return settings.verifier

@@ -1,81 +1,102 @@
-"""From the model's stream of tokens to finished, checked sentences."""
+"""From the model's stream of tokens to finished, checked pieces."""
 
 from collections.abc import AsyncIterator
+from dataclasses import replace
 
 import regex
 
-from pickcite.citations import markers, sentences
+from pickcite.citations import markers
 from pickcite.citations.checker import Checker
 from pickcite.citations.grammar import NO_ANSWER
-from pickcite.citations.options import CitationOptions
-from pickcite.citations.results import CitedText
+from pickcite.citations.markdown import masked
+from pickcite.citations.pieces import Piece, Splitter
+from pickcite.citations.repetition import PieceLoop, TextLoop
+from pickcite.citations.results import CitedText, joined
 from pickcite.engines import Delta
+from pickcite.verification.sentences import CLOSERS, STOPS
 
-# No real number is shown as an example, because small models then cite it every time.
-_HOW = {
-    "required": "End every sentence with the number of its source in square brackets.",
-    "quotes_only": (
-        "Quote their exact words in quotation marks, and follow each quote with the number of its "
-        "source in square brackets."
-    ),
-    "auto": "Where you use a source, add its number in square brackets.",
-}
-
-
-def instructions(options: CitationOptions) -> str:
-    return (
-        "Answer the question from the sources only, in its own language, in a few short sentences "
-        f"at most. {_HOW[options.policy or 'required']}"
-    )
+# "It costs 7." may have been going on to "7.50".
+_WHOLE = regex.compile(rf"(?r)(?:(?<!\d)[{STOPS}]|[^\d.][{STOPS}]|\||{markers.SHAPE})[{CLOSERS}]*")
+_CITED = regex.compile(rf"(?r)(?:{markers.SHAPE})[{STOPS}]?")
 
 
 class CitedStream:
     def __init__(self, checker: Checker) -> None:
         self._checker = checker
-        self._need_marker = checker.options.cites_every_sentence
-        self._sentences = sentences.SentenceStream(need_marker=self._need_marker)
-        self._said = False
+        self._splitter, self._text_loop, self._piece_loop = Splitter(), TextLoop(), PieceLoop()
+        self._opening: list[CitedText] = []
+        """What precedes the first claim. It is held back, since an abstention would replace it."""
+        self._said = self._remarked = self._declined = False
+        self.finish_reason: str | None = None
         self.abstained = False
         self.cut_text = ""
-        """What a cut left uncited, and was therefore not shown."""
+        """The unfinished sentence that a cut left, which is not shown."""
 
     async def feed(self, delta: Delta) -> AsyncIterator[CitedText]:
-        """The sentences that this piece of the stream finishes."""
-        finished = self._sentences.feed(delta.text)
-        if delta.finish_reason:
-            finished += self._tail(whole=delta.finish_reason == "stop")
-        for sentence in finished:
-            self.abstained |= not self._said and _declines(sentence)
-            if not self.abstained:
-                piece = await self._checker.check(sentence if self._said else sentence.lstrip())
-                if piece.text:
-                    self._said = True
-                    yield piece
-        if delta.finish_reason and not self._said:
-            # With every sentence dropped, nothing is left that the sources bear out.
-            self.abstained |= bool(self._checker.unsupported) or delta.finish_reason == "stop"
-            if self.abstained:
-                yield CitedText(self._checker.options.abstention)
+        """The pieces that this part of the stream finishes. Stop once there is a finish reason."""
+        pieces = self._splitter.feed(self._text_loop.feed(delta.text))
+        pieces = [shown for piece in pieces for shown in self._piece_loop.feed(piece)]
+        loops = self._text_loop.found or self._piece_loop.found
+        self.finish_reason = "repetition" if loops else delta.finish_reason
+        if self.finish_reason:
+            pieces += self._last_pieces(has_more=bool(pieces))
+        if not self._said and not self._opening and pieces:
+            self._declined |= _declines(pieces[0])
+        if not self._declined:
+            for piece, shown in zip(pieces, await self._checker.check(pieces), strict=True):
+                if shown.text and (released := self._released(piece, shown)).text:
+                    yield released
+        if self.finish_reason and not self._said and (last := self._without_a_claim()).text:
+            yield last
 
-    def _tail(self, whole: bool) -> list[str]:
-        rest = self._sentences.rest
-        kept = rest if whole or _declines(rest) else trim_cut(rest, self._need_marker)
-        self.cut_text = rest[len(kept) :].strip()
-        return [kept] if self._need_marker else sentences.split(kept)
+    def _last_pieces(self, has_more: bool) -> list[Piece]:
+        pieces = [piece for piece in self._splitter.close() if piece.text]
+        if pieces and self.finish_reason != "stop" and not self._piece_loop.found:
+            last = pieces.pop()
+            is_all = not (self._said or has_more or pieces)
+            kept = _uncut(last, self._checker.options.cites_every_sentence and not is_all)
+            self.cut_text = last.text[len(kept) :].strip()
+            pieces += [replace(last, text=kept)] if kept else []
+        shown = [one for piece in pieces for one in self._piece_loop.feed(piece)]
+        if self._piece_loop.found:
+            self.finish_reason = "repetition"
+        return shown + self._piece_loop.held * (self.finish_reason == "stop")
+
+    def _released(self, piece: Piece, shown: CitedText) -> CitedText:
+        if self._said:
+            return shown
+        if not self._opening:
+            shown = _without_blanks_before(shown)
+        self._opening.append(shown)
+        self._said = any(claim.verdict != "no_claim" for claim in shown.claims)
+        self._remarked |= piece.kind == "sentence" and bool(shown.claims)
+        return joined(self._opening) if self._said else CitedText()
+
+    def _without_a_claim(self) -> CitedText:
+        """The model declined, in our words or its own, or every claim was dropped."""
+        opening, checker = joined(self._opening), self._checker
+        gave_up = self.finish_reason == "stop" and (self._remarked or not opening.text.strip())
+        self.abstained = self._declined or bool(checker.unsupported)
+        self.abstained |= gave_up and not checker.is_optional
+        return CitedText(checker.options.abstention) if self.abstained else opening
 
 
-def trim_cut(text: str, need_marker: bool) -> str:
-    """What can be shown of a sentence that was cut: no half marker, and no uncited tail."""
-    if sentences.is_code_block(text):
-        return text
-    if text.count("`") % 2:  # A marker added after open code would be a part of it.
-        text = text[: text.rindex("`")]
-    text = regex.sub(r" ?\ufffd+\Z", "", markers.HALF_MARKER.sub("", text))
-    if not need_marker:
-        return text
-    cited = regex.search(rf"(?r){markers.GROUP}{sentences.STOP}?", markers.mask_code(text))
-    return text[: cited.end()] if cited else ""
+def _uncut(piece: Piece, whole_only: bool) -> str:
+    """What can be shown of a piece that was cut: no half marker, and no half sentence."""
+    if piece.kind in ("code", "other"):
+        return piece.text
+    text = regex.sub(r" ?\ufffd+\Z", "", markers.HALF_MARKER.sub("", piece.text))
+    if whole_only and piece.kind != "label" and not _WHOLE.match(prose := masked(text)):
+        cited = _CITED.search(prose)
+        return text[: cited.end()] if cited else ""
+    return text
 
 
-def _declines(sentence: str) -> bool:
-    return "".join(markers.split(sentence)[0]).strip(" .") == NO_ANSWER.rstrip(".")
+def _without_blanks_before(shown: CitedText) -> CitedText:
+    blanks = regex.match(r"\s*\n| {0,3}(?! )", shown.text)
+    count = blanks.end() if blanks else 0
+    return replace(shown._shifted(-count), text=shown.text[count:])
+
+
+def _declines(piece: Piece) -> bool:
+    return regex.sub(markers.SHAPE, "", piece.text).strip(" .") == NO_ANSWER.rstrip(".")

@@ -1,133 +1,189 @@
-"""Gives each sentence its evidence and support, and points its markers at the right sources."""
+"""Has each claim of an answer verified, and points its markers at the evidence."""
 
-from dataclasses import dataclass, field, replace
-from itertools import islice
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import zip_longest
 
-from pickcite.citations import quotes, sentences
-from pickcite.citations.draft import Draft
-from pickcite.citations.evidence import Evidence, EvidenceIndex
+import regex
+
+from pickcite.citations import markers, quotes
+from pickcite.citations.draft import Clause, Draft
 from pickcite.citations.options import CitationOptions
+from pickcite.citations.pieces import Piece
 from pickcite.citations.results import CitedText
-from pickcite.citations.support import Judge
-
-# Besides the cited sources, this many of the most relevant are read, if they come near the best.
-_RIVALS = 2
-_NEAR = 0.7
-# A source ranks by its relevance, plus these for its support and for being the model's own pick.
-_SUPPORT_WEIGHT = 0.3
-_CITED_BONUS = 0.1
-# A second marker stays if its evidence holds this share of the claim that the first's does not.
-_OWN_SHARE = 0.1
-# A source that was not cited is added for this share, if it is among so many of the most relevant.
-_MISSING_SHARE = 0.22
-_COMPLETERS = 8
+from pickcite.engines import Usage
+from pickcite.errors import InputError
+from pickcite.verification import Claim, Finding, Source, Span, Verifier
+from pickcite.verification.evidence import nearest_evidence
+from pickcite.verification.index import Index
+from pickcite.verification.words import refers_back
 
 
-@dataclass
+@dataclass(frozen=True)
+class _Asked:
+    claim: Claim
+    quoted: list[Span]
+    is_marked: bool
+    """Whether it has a marker or a quotation, and so must lead to evidence."""
+    is_claim: bool
+
+
 class Checker:
-    judge: Judge
-    options: CitationOptions
-    question: str = ""
-    unsupported: list[str] = field(default_factory=list)
-    """The claims that were found unsupported so far."""
+    """Checks the pieces of one answer, in their order.
 
-    def __post_init__(self) -> None:
-        self.sources = self.judge.sources
-        self._index = EvidenceIndex(self.sources)
-        self._said = ""
+    With `is_optional` the answer need not come from the sources, so a sentence that they do not
+    support, and that has no marker, is left as it is.
+    """
 
-    async def check(self, sentence: str, *, find_source: bool = False) -> CitedText:
-        """The sentence as it is shown, or nothing if it is dropped.
-
-        With `find_source`, a sentence that names no source in scope is given the best one.
-        """
-        if sentences.is_code_block(sentence):
-            return CitedText(sentence)
-        draft, quoted = self._verify_quotes(Draft.parse(sentence))
-        if not draft.has_words:
-            # Nothing is claimed, so a marker has no place. A rule such as "---" stays.
-            return CitedText("" if draft.cited or not draft.claim else draft.lead + draft.claim)
-        evidence = self._index.search(draft.claim, self.question, self._said)
-        self._said += f" {draft.claim}"
-        best = next(iter(evidence))
-        if find_source and not draft.cited:
-            draft = draft.citing_also([best])
-        # A blank source holds no evidence, so it is as much out of scope as an unknown number.
-        in_scope = {number: number if number in evidence else best for number in draft.cited}
-        draft = draft.repointed(in_scope, list(in_scope.values()))
-        for number in {quote.number for quote in quoted}:
-            bounds = [at for q in quoted if q.number == number for at in (q.start, q.end)]
-            evidence[number] = self._index.widened(evidence[number], min(bounds), max(bounds))
-        support: dict[int, float] = {}
-        if self.options.check_support and draft.cited:
-            support = await self.judge.each(draft.claim, _candidates(evidence, draft.cited))
-            draft = self._repoint(draft, evidence, support, {quote.number for quote in quoted})
-            draft = await self._complete(draft, evidence, support)
-            if not await self._is_supported(draft, evidence, support):
-                self.unsupported.append(draft.claim)
-                if self.options.unsupported == "drop":
-                    return CitedText()
-        return draft.write(self.sources, evidence, support, self.options.marker_style)
-
-    def _verify_quotes(self, draft: Draft) -> tuple[Draft, list[quotes.Quote]]:
-        cited = [number for number in draft.cited if number in self.sources]
-        verified = [quotes.verify(piece, self.sources, cited) for piece in draft.pieces]
-        quoted = [quote for _, found in verified for quote in found]
-        draft = replace(draft, pieces=[piece for piece, _ in verified])
-        return draft.citing_also([quote.number for quote in quoted]), quoted
-
-    def _repoint(
+    def __init__(
         self,
-        draft: Draft,
-        evidence: dict[int, Evidence],
-        support: dict[int, float],
-        quoted: set[int],
-    ) -> Draft:
-        def score(number: int) -> tuple[bool, float]:
-            bonus = _SUPPORT_WEIGHT * support[number] + _CITED_BONUS * (number in draft.cited)
-            return number in quoted, evidence[number].relevance + bonus
+        verifier: Verifier,
+        sources: Mapping[int, Source],
+        options: CitationOptions,
+        question: str = "",
+        is_optional: bool = False,
+    ) -> None:
+        self.sources, self.options = sources, options
+        self._verifier, self._question, self.is_optional = verifier, question, is_optional
+        self._before = self._carried = ""
+        self._header: list[str] = []
+        self.unsupported: list[str] = []
+        """The claims that were found unsupported so far."""
+        self.usage = Usage()
 
-        def earns_its_place(number: int) -> bool:
-            own = self._index.share_beyond(draft.claim, evidence[number], [evidence[ranked[0]]])
-            agrees = evidence[number].overlap >= 0.9 * evidence[ranked[0]].overlap
-            return own >= _OWN_SHARE or (agrees and support[number] >= self.options.min_support)
+    async def check(self, pieces: Sequence[Piece]) -> list[CitedText]:
+        """Each piece as it is shown, which is nothing if it is dropped."""
+        drafts = await asyncio.to_thread(lambda: [self._prepare(piece) for piece in pieces])
+        open_claims = [one.claim for _, asked in drafts for one in asked if self._is_open(one)]
+        found = iter(await self._verify(open_claims))
 
-        ranked = sorted(support, key=score, reverse=True)
-        # A lone marker moves to the best source. Of several, each may back a part of the claim.
-        several = len(draft.cited) > 1
-        kept = quoted | {number for number in draft.cited if several and earns_its_place(number)}
-        moves = {number: number if number in kept else ranked[0] for number in draft.cited}
-        return draft.repointed(moves, ranked)
+        def finish(draft: Draft, asked: list[_Asked]) -> CitedText:
+            findings = [self._settled(a, next(found) if self._is_open(a) else None) for a in asked]
+            return self._shown(draft, findings) if asked else _bare(draft)
 
-    async def _complete(
-        self, draft: Draft, evidence: dict[int, Evidence], support: dict[int, float]
-    ) -> Draft:
-        """A model that joins two sources' facts in one sentence often cites only the first."""
-        cited = [evidence[number] for number in draft.cited]
-        shares = {
-            other: self._index.share_beyond(draft.claim, other, cited)
-            for other in islice(evidence.values(), _COMPLETERS)
-        }
-        other = max(shares, key=shares.__getitem__)
-        if shares[other] < _MISSING_SHARE:
-            return draft
-        if await self.judge.together(draft.claim, [*cited, other]) < self.options.min_support:
-            return draft
-        if other.number not in support:
-            support |= await self.judge.each(draft.claim, [other])
-        return draft.citing_also([other.number])
+        return await asyncio.to_thread(lambda: [finish(*draft) for draft in drafts])
 
-    async def _is_supported(
-        self, draft: Draft, evidence: dict[int, Evidence], support: dict[int, float]
-    ) -> bool:
-        enough = self.options.min_support
-        if any(support[number] >= enough for number in draft.cited):
-            return True
-        joint = [evidence[number] for number in draft.cited]
-        return len(joint) > 1 and await self.judge.together(draft.claim, joint) >= enough
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self.sources)
+
+    def _prepare(self, piece: Piece) -> tuple[Draft, list[_Asked]]:
+        quoted: list[tuple[int, Span]] = []
+        if piece.kind not in ("code", "other") and not self.is_optional:
+            named = [n for group in markers.find(piece.text, self.sources) for n in group.numbers]
+            text, quoted = quotes.verify(piece.text, self.sources, self._in_scope(named))
+            blanks = text[: len(text) - len(text.lstrip())]
+            piece = replace(piece, lead=piece.lead + blanks, text=text.lstrip())
+        draft = Draft.parse(piece, self.sources)
+        if piece.kind == "other" or not draft.has_words:
+            return draft, []
+        asked, start = [], 0
+        for clause in draft.clauses:
+            end = start + sum(map(len, clause.parts)) + 3 * sum(map(len, clause.groups))
+            is_last = clause is draft.clauses[-1]
+            spans = [span for at, span in quoted if start <= at and (at < end or is_last)]
+            asked.append(self._ask(piece, clause, spans))
+            start = end
+        return draft, asked
+
+    def _ask(self, piece: Piece, clause: Clause, quoted: list[Span]) -> _Asked:
+        text = clause.text
+        if piece.kind == "header":
+            self._header = _cells(text)
+        elif piece.kind == "row":
+            named = zip_longest(self._header, _cells(text), fillvalue="")
+            text = "; ".join(f"{name}: {cell}".lstrip(": ") for name, cell in named if cell)
+        cited = self._in_scope([*(span.source_number for span in quoted), *clause.cited])
+        claim = Claim(text, cited, self._before, self._question, piece.kind == "code")
+        # A list's items all go on from its lead-in, and an "It" from the last subject.
+        is_item = bool(piece.lead.strip()) and self._before.endswith(":")
+        if piece.kind == "label" or (
+            piece.kind == "sentence" and not is_item and not refers_back(text)
+        ):
+            self._before = text
+        is_claim = piece.kind not in ("label", "header")
+        return _Asked(claim, quoted, bool(clause.groups or quoted), is_claim)
+
+    def _in_scope(self, numbers: Sequence[int]) -> tuple[int, ...]:
+        return tuple(number for number in dict.fromkeys(numbers) if number in self.sources)
+
+    def _needs_source(self, asked: _Asked) -> bool:
+        return asked.is_claim and (asked.is_marked or self.options.cites_every_sentence)
+
+    def _is_open(self, asked: _Asked) -> bool:
+        return self.options.check_support and self._needs_source(asked)
+
+    async def _verify(self, claims: list[Claim]) -> Sequence[Finding]:
+        findings = await self._verifier.averify(claims, self.sources) if claims else []
+        if len(findings) != len(claims):
+            raise InputError(
+                f"The verifier gave {len(findings)} findings for {len(claims)} claims."
+            )
+        for finding in findings:
+            self.usage += finding.usage
+            for span in finding.evidence:
+                source = self.sources.get(span.source_number)
+                if source is None or not 0 <= span.start < span.end <= len(source.text):
+                    raise InputError(f"The verifier's evidence, {span}, is no slice of a source.")
+        return findings
+
+    def _settled(self, asked: _Asked, finding: Finding | None) -> Finding:
+        """With the verdict that `min_support` gives, and evidence wherever a marker must lead."""
+        finding = finding or Finding("unchecked" if asked.is_claim else "no_claim")
+        if finding.support is not None and finding.verdict != "no_claim":
+            if finding.support >= self.options.min_support:
+                finding = replace(finding, verdict="supported")
+            elif finding.verdict == "supported":
+                finding = replace(finding, verdict="partly_supported")
+        if not asked.is_marked:
+            if finding.verdict == "no_claim":
+                return Finding("no_claim")
+            if not self._needs_source(asked) or (
+                self.is_optional and finding.verdict != "supported"
+            ):
+                return Finding("unchecked")
+        evidence = finding.evidence
+        if not evidence and not asked.claim.is_code:
+            evidence = nearest_evidence(self._index, asked.claim)
+        for quote in asked.quoted:
+            if not any(_holds(span, quote) for span in evidence):
+                evidence = (*evidence, *self._index.joined(self._index.touching(quote)))
+        return replace(finding, evidence=evidence)
+
+    def _shown(self, draft: Draft, findings: list[Finding]) -> CitedText:
+        failed = [
+            clause.text
+            for clause, finding in zip(draft.clauses, findings, strict=True)
+            if finding.verdict in ("partly_supported", "contradicted", "not_found")
+        ]
+        self.unsupported += failed
+        lead, carried, self._carried = draft.piece.lead, self._carried, ""
+        # What follows a dropped sentence takes over its bullet and its paragraph.
+        if carried and "\n" not in lead:
+            lead = carried
+        elif carried.count("\n") > lead.count("\n"):
+            lead = "\n" + lead
+        if failed and self.options.unsupported == "drop":
+            self._carried = lead
+            return CitedText()
+        draft = replace(draft, piece=replace(draft.piece, lead=lead))
+        return draft.write(findings, self.sources, self.options.marker_style)
 
 
-def _candidates(evidence: dict[int, Evidence], cited: list[int]) -> list[Evidence]:
-    ranked = list(evidence.values())
-    rivals = [e.number for e in ranked[:_RIVALS] if e.relevance >= _NEAR * ranked[0].relevance]
-    return [evidence[number] for number in dict.fromkeys([*cited, *rivals])]
+def _bare(draft: Draft) -> CitedText:
+    """Nothing is claimed, so a marker has no place. A rule such as "---" or a formula stays."""
+    if draft.piece.kind == "other" or not any(clause.groups for clause in draft.clauses):
+        return CitedText(draft.piece.lead + draft.piece.text)
+    rest = "".join(part for clause in draft.clauses for part in clause.parts)
+    return CitedText(draft.piece.lead + rest if rest.strip() else "")
+
+
+def _cells(row: str) -> list[str]:
+    return [cell.strip() for cell in regex.split(r"(?<!\\)\|", row.strip().strip("|"))]
+
+
+def _holds(span: Span, quote: Span) -> bool:
+    same_source = span.source_number == quote.source_number
+    return same_source and span.start <= quote.start and quote.end <= span.end

@@ -1,100 +1,134 @@
-"""A sentence as the model wrote it, taken apart so that its markers can be corrected."""
+"""A piece of an answer, taken apart at its markers so that only they are changed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import regex
 
-from pickcite.citations import markers, sentences
-from pickcite.citations.evidence import Evidence
+from pickcite.citations import markers
+from pickcite.citations.markdown import masked
 from pickcite.citations.options import MarkerStyle
-from pickcite.citations.results import Citation, CitedText, Marker
-from pickcite.citations.sentences import STOPS
-from pickcite.citations.sources import Source
+from pickcite.citations.pieces import Piece
+from pickcite.citations.results import CheckedClaim, Citation, CitedText, Marker
+from pickcite.verification import Finding, Source, sentences
+from pickcite.verification.sentences import STOPS
+from pickcite.verification.words import CLAUSE_WORDS, terms
 
-_LEAD = regex.compile(r"\s*(?:(?:[-*]|\d{1,2}\.) )?")
+_TAILS = {
+    "row": regex.compile(r"(?r)\s*(?:(?<!\\)\|\s*)*"),
+    "sentence": regex.compile(rf"(?r)\s*(?:[{STOPS}]+|[:：,;\\])?"),
+}
+_TAILS["header"] = _TAILS["row"]
 
 
 @dataclass(frozen=True)
-class Draft:
-    lead: str
-    """The blanks and the bullet before the sentence."""
-    pieces: list[str]
-    """The prose around the markers. The last piece follows the last marker."""
-    groups: list[list[int]]
+class Clause:
+    """A claim: prose, with a run of markers between each two parts."""
 
-    @classmethod
-    def parse(cls, sentence: str) -> Self:
-        lead = _LEAD.match(sentence)
-        assert lead is not None
-        pieces, groups = markers.split(sentence[lead.end() :].rstrip())
-        return cls(lead[0], pieces, groups)
+    parts: list[str]
+    groups: list[tuple[int, ...]]
 
     @property
-    def claim(self) -> str:
-        return "".join(self.pieces).strip()
-
-    @property
-    def has_words(self) -> bool:
-        return regex.search(r"\w", self.claim) is not None
+    def text(self) -> str:
+        *cited, last = self.parts
+        return "".join([*(part.removesuffix(" ") for part in cited), last]).strip(" ,;")
 
     @property
     def cited(self) -> list[int]:
         return list(dict.fromkeys(number for group in self.groups for number in group))
 
-    def citing_also(self, numbers: list[int]) -> Self:
-        missing = [number for number in dict.fromkeys(numbers) if number not in self.cited]
-        if not missing:
+    def citing(self, numbers: Sequence[int], tail: regex.Pattern[str]) -> Self:
+        """With markers for just these sources. Each that is right stays where it stands."""
+        if not numbers:
             return self
-        if not self.groups:
-            return replace(self, pieces=[*self.pieces, ""], groups=[missing])
-        return replace(self, groups=[*self.groups[:-1], self.groups[-1] + missing])
+        clause = self if self.groups else self._with_place(tail)
+        groups = [tuple(n for n in numbers if n in group) for group in clause.groups]
+        missing = tuple(number for number in numbers if number not in self.cited)
+        at = next((at for at, group in enumerate(groups) if not group), -1)
+        groups[at] += missing
+        return replace(clause, groups=[group or (numbers[0],) for group in groups])
 
-    def repointed(self, numbers: Mapping[int, int], ranked: list[int]) -> Self:
-        groups = [sorted({numbers[n] for n in group}, key=ranked.index) for group in self.groups]
-        return replace(self, groups=groups)
+    def _with_place(self, tail: regex.Pattern[str]) -> Self:
+        [prose] = self.parts
+        at = _place(prose, tail)
+        return replace(self, parts=[prose[:at] + " ", prose[at:]], groups=[()])
+
+
+@dataclass(frozen=True)
+class Draft:
+    piece: Piece
+    clauses: list[Clause]
+
+    @classmethod
+    def parse(cls, piece: Piece, sources: Mapping[int, Source]) -> Self:
+        parts, groups, position = [], [], 0
+        for group in [] if piece.kind == "code" else markers.find(piece.text, sources):
+            parts.append(piece.text[position : group.start])
+            groups.append(group.numbers)
+            position = group.end
+        parts.append(piece.text[position:])
+        if piece.kind != "sentence":
+            return cls(piece, [Clause(parts, groups)])
+        if groups and not parts[-1] and (at := _place(parts[-2], _TAILS["sentence"])):
+            # "It leaves. [1]" becomes "It leaves [1]."
+            parts[-2:] = parts[-2][:at] + " ", parts[-2][at:].strip()
+        return cls(piece, _clauses(parts, groups))
+
+    @property
+    def has_words(self) -> bool:
+        return any(regex.search(r"[^\W_]", clause.text) for clause in self.clauses)
 
     def write(
-        self,
-        sources: Mapping[int, Source],
-        evidence: Mapping[int, Evidence],
-        support: Mapping[int, float],
-        style: MarkerStyle,
+        self, findings: Sequence[Finding], sources: Mapping[int, Source], style: MarkerStyle
     ) -> CitedText:
-        pieces = [markers.defuse(piece, style) for piece in self._stop_last()]
-        text, placed, claim_end = self.lead, [], 0
-        for piece, group in zip(pieces, self.groups, strict=False):
-            text += piece.rstrip()
-            claim_end = len(text)
-            text += " " if piece.strip() else ""
-            for number in group:
-                start, text = len(text), text + markers.write([number], style)
-                placed.append(Marker(start, len(text), number))
-        text += pieces[-1]
-        if regex.search(r"\w", pieces[-1]):
-            claim_end = len(text)
-        citations = [
-            Citation(
-                number,
-                sources[number],
-                len(self.lead),
-                claim_end,
-                evidence[number].start,
-                evidence[number].end,
-                support.get(number),
+        """The piece, in which each clause has markers for the sources of its evidence."""
+        text, tail = self.piece.lead, _TAILS.get(self.piece.kind, _TAILS["sentence"])
+        citations, placed, claims = list[Citation](), [], []
+        for clause, finding in zip(self.clauses, findings, strict=True):
+            *cited, last = clause.parts
+            if self.piece.kind != "code":
+                numbers = list(dict.fromkeys(span.source_number for span in finding.evidence))
+                clause = clause.citing(numbers, tail)
+                *cited, last = (markers.defuse(part, style) for part in clause.parts)
+            start = end = len(text)
+            for part, group in zip(cited, clause.groups, strict=True):
+                end, text = len(text) + len(part.rstrip()), text + part
+                for number in group:
+                    first, text = len(text), text + markers.write([number], style)
+                    placed.append(Marker(first, len(text), number))
+            text += last
+            end = len(text) if not cited or regex.search(r"\w", last) else end
+            if claims:
+                start += len(text[start:end]) - len(text[start:end].lstrip(" ,;"))
+            claims.append(CheckedClaim(start, end, finding.verdict, finding.support))
+            citations += (
+                Citation(
+                    span.source_number,
+                    sources[span.source_number],
+                    *(start, end, span.start, span.end),
+                    finding.support,
+                )
+                for span in finding.evidence
             )
-            for number in self.cited
-        ]
-        return CitedText(text, tuple(citations), tuple(placed))
+        return CitedText(text, tuple(citations), tuple(placed), tuple(claims))
 
-    def _stop_last(self) -> list[str]:
-        """Turn "It leaves. [1]" into "It leaves [1]."."""
-        if not self.groups or self.pieces[-1]:
-            return self.pieces
-        *earlier, prose, _ = self.pieces
-        bare = prose.rstrip(STOPS + ":")
-        if bare != prose and not sentences.is_abbreviation(prose, len(prose) - 1):
-            return [*earlier, bare, prose[len(bare) :]]
-        stopped = prose.rstrip(sentences.CLOSERS).endswith(tuple(STOPS))
-        return [*earlier, prose, "." if stopped else ""]
+
+def _place(prose: str, tail: regex.Pattern[str]) -> int:
+    """Where a marker goes: in a row's last cell, or before a stop that is not a word's own."""
+    match = tail.match(masked(prose))
+    assert match is not None
+    if match[0].strip() == "." and sentences.abbreviates(prose, match.start()):
+        return len(prose.rstrip())
+    return match.start()
+
+
+def _clauses(parts: list[str], groups: list[tuple[int, ...]]) -> list[Clause]:
+    """Each marker ends a claim, except after a few words: "Dogs [1] and bikes [2] may board"."""
+    clauses, start = [], 0
+    for at in range(len(groups) - 1):
+        words = (len(terms("".join(some))) for some in (parts[start : at + 1], parts[at + 1]))
+        if min(words) >= CLAUSE_WORDS:
+            clauses.append(Clause([*parts[start : at + 1], ""], groups[start : at + 1]))
+            start = at + 1
+    return [*clauses, Clause(parts[start:], groups[start:])]

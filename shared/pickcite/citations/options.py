@@ -19,7 +19,7 @@ class CitationOptions(BaseModel):
     marker_style: MarkerStyle = "bracket"
     """`[1]`, `(1)`, `{1}` or `^1`."""
     max_sentence_tokens: int | None = Field(default=None, ge=4, le=4096)
-    """After this many tokens without one, a marker is forced. None means 100 under `required`."""
+    """After this many tokens without one, the model must write a marker."""
     check_support: bool = True
     """Read whether each claim is supported, and correct markers that name the wrong source."""
     min_support: float = Field(default=0.5, ge=0, le=1)
@@ -29,6 +29,13 @@ class CitationOptions(BaseModel):
     abstain_below: float = Field(default=0.4, ge=0, lt=1)
     """Abstain where it is less likely than this that the sources answer. 0 skips that read."""
 
+    instructions: str | None = None
+    """What the model is asked to do with the sources, in place of our own request."""
+    uncited_replies: Literal["never", "small_talk", "any"] = "small_talk"
+    """What is answered without the sources: thanks, greetings and requests to reword a reply;
+    with `any`, also the questions that the sources do not answer."""
+    keep_sources: bool = True
+    """Store the sources with the reply, so that later turns can cite them."""
     abstention: str = Field(default="The sources do not answer this.", min_length=1)
     """What is said when the sources do not answer."""
 

@@ -4,60 +4,58 @@ A grammar could force this, but xgrammar's `Substring` takes seconds to compile 
 accepts "safe" out of "unsafe".
 """
 
+import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import regex
 
-from pickcite.citations.markers import mask_code
-from pickcite.citations.sources import Source
+from pickcite.citations.markdown import masked
+from pickcite.citations.markers import SHAPE
+from pickcite.verification import Source, Span
+from pickcite.verification.words import UNSPACED, flowed
 
 _MARKS = '"“”„«»「」『』'
 _QUOTATION = regex.compile(
-    rf"(?<![0-9])(?P<open>[{_MARKS}])(?P<text>[^{_MARKS}]*)(?P<close>[{_MARKS}])"
+    rf"(?<![0-9])[{_MARKS}](?P<text>[^{_MARKS}]*)[{_MARKS}]"
     # Single marks count only where they cannot be apostrophes.
-    r"|(?<![\w.,])(?P<open>['‘])(?P<text>(?:[^'‘’]|(?<=\w)['’](?=\w))*+)(?P<close>['’])(?!\w)"
+    r"|(?<![\w.,])['‘](?P<text>(?:[^'‘’]|(?<=\w)['’](?=\w))*+)['’](?!\w)"
     # An unpaired mark, unless it stands for inches.
     rf"|(?<![0-9])\"|[{_MARKS[1:]}]"
 )
-_SPACED_LETTER = r"[^\W\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
-
-
-@dataclass(frozen=True)
-class Quote:
-    number: int
-    start: int
-    end: int
+_SPACED_LETTER = rf"[^\W{UNSPACED}]"
+_EDGE = rf"(?:(?<!{_SPACED_LETTER})|(?!{_SPACED_LETTER}))"
+_HYPHENATION = r"(?:\xad\s*|[-‐]?[ \t]*\r?\n[ \t]*)?"
+_LIGATURES = {"ffi": "ﬃ", "ffl": "ﬄ", "ff": "ﬀ", "fi": "ﬁ", "fl": "ﬂ"}
+_LETTER = regex.compile(rf"{'|'.join(_LIGATURES)}|\X")
 
 
 def verify(
     prose: str, sources: Mapping[int, Source], cited: Sequence[int]
-) -> tuple[str, list[Quote]]:
-    """Give each quotation its source's exact wording, or take its marks away."""
-    pieces, quotes, position = [], [], 0
-    for match in _QUOTATION.finditer(mask_code(prose)):
-        pieces.append(prose[position : match.start()])
-        position = match.end()
-        if match["text"] is None:
-            continue
-        text = prose[match.start("text") : match.end("text")]
-        core = text.strip().rstrip(",.;:，。")
-        quote = _find(core, sources, cited) if regex.search(r"\w", core) else None
-        if quote is None:
-            pieces.append(regex.sub(f"[{_MARKS}]", "", text) if match["open"] in "'‘" else text)
-            continue
-        quotes.append(quote)
-        exact = sources[quote.number].text[quote.start : quote.end]
-        pieces.append(match["open"] + exact + match["close"] + text.strip()[len(core) :])
-    return "".join([*pieces, prose[position:]]), quotes
+) -> tuple[str, list[tuple[int, Span]]]:
+    """The prose without its false quotation marks, and where in it each true quotation starts."""
+    false, quotes = set[int](), []
+    for match in _QUOTATION.finditer(masked(prose)):
+        text = "" if match["text"] is None else prose[match.start("text") : match.end("text")]
+        # A comma or a stop before the closing mark is the writer's own.
+        core = flowed(regex.sub(rf" ?(?:{SHAPE})", "", text)).rstrip(",.;:，。")
+        if regex.search(r"\w", core) and (quote := _find(core, sources, cited)):
+            quotes.append((match.start() - len(false), quote))
+        else:
+            inner = (at for at in range(*match.span()) if match.string[at] in _MARKS)
+            false |= {match.start(), match.end() - 1, *inner}
+    return "".join(character for at, character in enumerate(prose) if at not in false), quotes
 
 
-def _find(text: str, sources: Mapping[int, Source], cited: Sequence[int]) -> Quote | None:
-    words = r"\s{1,3}".join(regex.escape(word).replace("'", "['’]") for word in text.split())
-    # Whole words only.
-    edge = rf"(?:(?<!{_SPACED_LETTER})|(?!{_SPACED_LETTER}))"
-    pattern = regex.compile(edge + words + edge, regex.IGNORECASE)
+def _find(text: str, sources: Mapping[int, Source], cited: Sequence[int]) -> Span | None:
+    words = (_HYPHENATION.join(map(_spellings, _LETTER.findall(word))) for word in text.split())
+    pattern = regex.compile(_EDGE + r"\s++".join(words) + _EDGE, cache_pattern=False)
     for number in dict.fromkeys([*cited, *sources]):
         if match := pattern.search(sources[number].text):
-            return Quote(number, match.start(), match.end())
+            return Span(number, *match.span())
     return None
+
+
+def _spellings(letter: str) -> str:
+    forms = {letter, unicodedata.normalize("NFD", letter), _LIGATURES.get(letter, letter)}
+    forms |= {"'", "’"} if letter in ("'", "’") else set()
+    return f"(?:{'|'.join(map(regex.escape, sorted(forms)))})"

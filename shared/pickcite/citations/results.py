@@ -1,9 +1,10 @@
 """A cited answer, as data."""
 
-from collections.abc import Mapping
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from pickcite.citations.sources import Source
+from pickcite.verification import Source, Verdict
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Citation:
     source_end: int
     """With `source_start`, the half-open slice of the source that is the evidence."""
     support: float | None
-    """The probability that the evidence supports the claim, or None when unchecked."""
+    """The probability that all the claim's evidence supports it, or None when unchecked."""
 
     @property
     def evidence(self) -> str:
@@ -32,26 +33,34 @@ class Marker:
 
 
 @dataclass(frozen=True)
+class CheckedClaim:
+    start: int
+    end: int
+    """With `start`, its half-open slice of the answer."""
+    verdict: Verdict
+    support: float | None
+
+
+@dataclass(frozen=True)
 class CitedText:
     """Text with its markers and citations. The pieces of a stream add up to the whole."""
 
     text: str = ""
     citations: tuple[Citation, ...] = ()
     markers: tuple[Marker, ...] = ()
+    claims: tuple[CheckedClaim, ...] = ()
 
     def __add__(self, other: "CitedText") -> "CitedText":
-        shift = len(self.text)
-        citations = (
-            replace(c, claim_start=c.claim_start + shift, claim_end=c.claim_end + shift)
-            for c in other.citations
-        )
-        markers = (replace(m, start=m.start + shift, end=m.end + shift) for m in other.markers)
-        return CitedText(
-            self.text + other.text, (*self.citations, *citations), (*self.markers, *markers)
-        )
+        return joined([self, other])
 
-    def claim(self, citation: Citation) -> str:
+    def claim(self, citation: Citation | CheckedClaim) -> str:
+        if isinstance(citation, CheckedClaim):
+            return self.text[citation.start : citation.end]
         return self.text[citation.claim_start : citation.claim_end]
+
+    def citations_of(self, claim: CheckedClaim) -> list[Citation]:
+        """All of a claim's evidence."""
+        return [citation for citation in self.citations if citation.claim_start == claim.start]
 
     @property
     def cited_sources(self) -> Mapping[int, Source]:
@@ -61,18 +70,19 @@ class CitedText:
     def renumbered(self) -> "CitedText":
         """The same answer with its sources numbered 1, 2, 3 as they are first cited."""
         numbers = {old: new for new, old in enumerate(self.cited_sources, 1)}
-        text, markers, growth, position = "", [], [], 0
+        pieces, markers, ends, growth = [], [], [0], [0]
         for marker in self.markers:
             number = numbers[marker.source_number]
             old = self.text[marker.start : marker.end]
             new = old.replace(str(marker.source_number), str(number))
-            text += self.text[position : marker.start] + new
-            markers.append(Marker(len(text) - len(new), len(text), number))
-            growth.append((marker.end, len(new) - len(old)))
-            position = marker.end
+            pieces += [self.text[ends[-1] : marker.start], new]
+            start = marker.start + growth[-1]
+            markers.append(Marker(start, start + len(new), number))
+            ends.append(marker.end)
+            growth.append(growth[-1] + len(new) - len(old))
 
         def moved(offset: int) -> int:
-            return offset + sum(change for end, change in growth if end <= offset)
+            return offset + growth[bisect_right(ends, offset) - 1]
 
         citations = [
             replace(
@@ -83,7 +93,24 @@ class CitedText:
             )
             for citation in self.citations
         ]
-        return CitedText(text + self.text[position:], tuple(citations), tuple(markers))
+        claims = tuple(replace(c, start=moved(c.start), end=moved(c.end)) for c in self.claims)
+        text = "".join([*pieces, self.text[ends[-1] :]])
+        return CitedText(text, tuple(citations), tuple(markers), claims)
+
+    def _shifted(self, by: int) -> "CitedText":
+        """With its offsets moved, for a place in a longer text."""
+        if not by:
+            return self
+        citations = (
+            replace(c, claim_start=c.claim_start + by, claim_end=c.claim_end + by)
+            for c in self.citations
+        )
+        return CitedText(
+            self.text,
+            tuple(citations),
+            tuple(replace(m, start=m.start + by, end=m.end + by) for m in self.markers),
+            tuple(replace(c, start=c.start + by, end=c.end + by) for c in self.claims),
+        )
 
     def to_markdown(self) -> str:
         """The text, followed by a list of the cited sources with title, page and URL."""
@@ -92,9 +119,22 @@ class CitedText:
         return to_markdown(self)
 
     def to_html(self) -> str:
-        """Escaped HTML without scripts, in which a marker reveals its highlighted evidence."""
-        from pickcite.citations.display import to_html
+        """HTML without scripts, in which each claim shows its verdict and opens its evidence."""
+        from pickcite.citations.html import to_html
 
         return to_html(self)
 
     _repr_html_ = to_html
+
+
+def joined(pieces: Iterable[CitedText]) -> CitedText:
+    moved, start = [], 0
+    for piece in pieces:
+        moved.append(piece._shifted(start))
+        start += len(piece.text)
+    return CitedText(
+        "".join(piece.text for piece in moved),
+        tuple(citation for piece in moved for citation in piece.citations),
+        tuple(marker for piece in moved for marker in piece.markers),
+        tuple(claim for piece in moved for claim in piece.claims),
+    )

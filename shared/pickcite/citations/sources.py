@@ -4,36 +4,19 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import regex
 
 from pickcite.errors import InputError
-from pickcite.prompts.limits import check_input
+from pickcite.prompts.limits import MAX_CHARACTERS
+from pickcite.verification import Source as Source
 
 MAX_SOURCES = 500
 
+_STORED = ("text", "id", "title", "url", "page", "context", "file")
 # A footnote mark that the model copied would pass for a marker. An index such as a[7] is kept.
 _FOOTNOTE = regex.compile(r"(?<![A-Za-z0-9_\])])(?:\[\d+\])+")
-
-
-@dataclass(frozen=True)
-class Source:
-    text: str
-    id: str | None = None
-    title: str | None = None
-    url: str | None = None
-    page: str | None = None
-    context: str | None = None
-    """Shown to the model beside the title, and never cited."""
-    metadata: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """The caller's own. The model never sees it."""
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.text, str):
-            raise InputError(f"A source's text must be a string; got {self.text!r:.100}.")
-        check_input([self.text, self.id, self.title, self.context], "A source")
 
 
 class Numbering:
@@ -51,18 +34,69 @@ class Numbering:
         return dict(self._numbers)
 
     def add(self, sources: Iterable[Source]) -> dict[int, Source]:
+        return self.admit(self.number(sources))
+
+    def number(self, sources: Iterable[Source]) -> dict[int, Source]:
         """Number one list of sources. A source that it holds twice gets two numbers."""
-        added, seen = {}, Counter[str]()
-        for source in sources:
-            identity = json.dumps([source.id, source.title, source.text])
-            key = hashlib.sha256(f"{seen[identity]}{identity}".encode()).hexdigest()[:16]
-            seen[identity] += 1
+        numbered = {}
+        for key, source in fingerprints(sources).items():
             if key not in self._numbers:
                 self._last = self._numbers[key] = self._last + 1
-            added[self._numbers[key]] = self.sources[self._numbers[key]] = source
-            if len(self.sources) > MAX_SOURCES:
-                raise InputError(f"An answer takes at most {MAX_SOURCES} sources. Retrieve fewer.")
-        return added
+            numbered[self._numbers[key]] = source
+        return numbered
+
+    def admit(self, numbered: dict[int, Source]) -> dict[int, Source]:
+        """Put sources in scope."""
+        self.sources |= numbered
+        if len(self.sources) > MAX_SOURCES:
+            raise InputError(f"An answer takes at most {MAX_SOURCES} sources. Retrieve fewer.")
+        return numbered
+
+
+def fingerprints(sources: Iterable[Source]) -> dict[str, Source]:
+    """Stored replies hold these keys, so how they are made must not change."""
+    listed, found, seen = list(sources), {}, Counter[str]()
+    check_size(source.text for source in listed)
+    for source in listed:
+        identity = json.dumps([source.id, source.title, source.text])
+        found[hashlib.sha256(f"{seen[identity]}{identity}".encode()).hexdigest()[:16]] = source
+        seen[identity] += 1
+    return found
+
+
+def check_size(texts: Iterable[str]) -> None:
+    if (size := sum(map(len, texts))) > MAX_CHARACTERS:
+        raise InputError(
+            f"The sources hold {size:,} characters, over the limit of {MAX_CHARACTERS:,}. "
+            "Split them, and retrieve the parts that the question needs."
+        )
+
+
+def to_records(sources: Mapping[int, Source]) -> list[dict[str, Any]]:
+    """Sources as JSON data, to store with a reply. The caller's own metadata is left out."""
+    return [
+        {"number": number}
+        | {name: value for name in _STORED if (value := getattr(source, name)) is not None}
+        for number, source in sources.items()
+    ]
+
+
+def from_records(records: Iterable[Mapping[str, Any]] | None) -> dict[int, Source]:
+    return {
+        record["number"]: Source(**{name: record[name] for name in _STORED if name in record})
+        for record in records or ()
+    }
+
+
+def file_in(metadata: Mapping[str, Any]) -> str | None:
+    """The file's name, under the keys that the common loaders write."""
+    return first_in(metadata, "file_name", "filename", "file_path", "source", "path")
+
+
+def first_in(metadata: Mapping[str, Any], *keys: str) -> str | None:
+    """The first of these values that says something. PDF loaders write empty titles."""
+    values = (str(metadata[key]) for key in keys if metadata.get(key) is not None)
+    return next((value for value in values if value.strip()), None)
 
 
 def show(sources: Mapping[int, Source]) -> str:

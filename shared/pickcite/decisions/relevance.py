@@ -5,9 +5,18 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from pickcite import concurrency
-from pickcite.decisions.questions import Question
 from pickcite.decisions.reader import Reader
+from pickcite.decisions.yes_no import YesNo
 from pickcite.engines.fields import EngineFields
+from pickcite.errors import UnsupportedError
+
+_ASKED = "Passage: {}\n\nQuestion: {}"
+_PLAIN = "The museum opens at ten and closes at six. Entry is free on Mondays."
+_HELPS = YesNo(
+    "Does the passage help to answer the question? Answer Yes or No.",
+    [_ASKED.format(_PLAIN, q) for q in ("When is entry free?", "Can I visit the museum at noon?")],
+    [_ASKED.format(_PLAIN, q) for q in ("Who founded the museum?", "How long is the river?")],
+)
 
 
 class Reranker(EngineFields):
@@ -19,10 +28,11 @@ class Reranker(EngineFields):
     async def _rank(self, query: str, passages: Sequence[str]) -> list[tuple[int, float]]:
         """The index and the probability of each passage that is kept, the likeliest first."""
         reader = Reader(await self._source.aget())
-        question = Question.yes_no(f"Does the input help to answer this question? {query}")
-        answers = await concurrency.gather(
-            reader.ask(passage, [question], state_first=True) for passage in passages
+        reads = await concurrency.gather(
+            _HELPS.probability(reader, _ASKED.format(passage, query)) for passage in passages
         )
-        found = [(index, answer.probabilities["yes"]) for index, [answer] in enumerate(answers)]
+        found = [(index, p) for index, (p, _) in enumerate(reads) if p is not None]
+        if len(found) < len(passages):
+            raise UnsupportedError(f"{self.model} does not reply to a yes/no question with either.")
         kept = [(index, p) for index, p in found if p >= self.threshold]
         return sorted(kept, key=lambda pair: -pair[1])[: self.top_n]

@@ -1,0 +1,74 @@
+"""What is read before a cited answer: whether it needs sources, and whether they answer."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pickcite.chat.generation import Generation
+from pickcite.decisions.yes_no import YesNo
+from pickcite.prompts import Message
+
+# Nobody says thanks at such length, and reading it twice would cost as much as answering it.
+_MAX_SMALL_TALK = 300
+_SAID = 'Message: "{}"'
+_ASKS = YesNo(
+    "Label each message as Topic (it asks about a subject, or names one) or Chat (thanks, a "
+    "greeting, or a request to reword the last reply).",
+    [_SAID.format(text) for text in ("and in winter?", "Opening hours", "List the main rivers")],
+    [_SAID.format(text) for text in ("Many thanks", "Hey", "Use fewer words")],
+    yes="Topic",
+    no="Chat",
+    examples=[
+        (_SAID.format(text), asks)
+        for text, asks in {
+            "When does the shop open?": True,
+            "Thank you very much": False,
+            "what about Sundays": True,
+            "Rewrite your answer as a list": False,
+            "Hi, how is it going?": False,
+            "Warranty terms": True,
+            "That is too long, cut it down": False,
+            "Nice. Explain how refunds work": True,
+            "Got it, goodbye": False,
+            "Give me a summary of the report": True,
+            "Say it in French": False,
+            "¿Cuánto cuesta el envío?": True,
+            "Merci beaucoup !": False,
+            "I read that bees sleep in winter": True,
+        }.items()
+    ],
+)
+
+_PLAIN = (
+    "Sources:\n\n[1] The museum opens at ten and closes at six. Entry is free on Mondays.\n\n"
+    "[2] The river rises in the northern hills. It is 340 kilometres long.\n\nQuestion: {}"
+)
+_ANSWERED = YesNo(
+    'If the sources answer the question, reply "Answer: ...". '
+    'If they do not, reply "Unanswerable".',
+    [_PLAIN.format(text) for text in ("On which day is entry free?", "Tell me about the river")],
+    [_PLAIN.format(text) for text in ("Who won the chess match?", "How do I bake bread?")],
+    yes="Answer",
+    no="Unanswerable",
+)
+
+
+async def needs_sources(generation: Generation, message: str) -> bool:
+    """False for thanks, a greeting or a request to reword the last reply."""
+    if generation.settings.uncited_replies == "never" or len(message) > _MAX_SMALL_TALK:
+        return True
+    found, usage = await _ASKS.probability(generation.reader, _SAID.format(message.strip()))
+    generation.usage += usage
+    return found is None or found >= 0.5
+
+
+async def is_answerable(generation: Generation, messages: Sequence[Message], question: str) -> bool:
+    """The read goes on from the conversation, so that the answer finds the sources cached."""
+    if not (enough := generation.settings.abstain_below):
+        return True
+    history, state = list(messages), f"Question: {question}"
+    if history[-1]["role"] == "user":
+        shown = history.pop()["content"]
+        state = shown if shown.rstrip().endswith(question) else f"{shown}\n\n{state}"
+    found, usage = await _ANSWERED.probability(replace(generation.reader, history=history), state)
+    generation.usage += usage
+    return found is None or found >= enough

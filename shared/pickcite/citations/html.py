@@ -1,0 +1,153 @@
+"""A cited answer as HTML without scripts: its Markdown rendered, and each claim's verdict."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+import regex
+from markdown_it.token import Token
+
+from pickcite.citations import markdown
+from pickcite.citations.display import describe, web_address
+from pickcite.citations.results import CheckedClaim, Citation, CitedText
+from pickcite.verification import Source, Verdict
+from pickcite.verification.sentences import STOPS
+
+_CONTEXT = 160
+_SIGNS: dict[Verdict, str] = {
+    "supported": "✓",
+    "partly_supported": "◐",
+    "contradicted": "✗",
+    "not_found": "?",
+    "unchecked": "○",
+    "no_claim": "○",
+}
+_STYLE = """<style>
+.pickcite { line-height: 1.6; max-width: 48em; overflow-wrap: break-word; }
+.pickcite pre { padding: .6em .8em; background: #8882; overflow-x: auto; margin-bottom: .2em; }
+.pickcite table { border-collapse: collapse; }
+.pickcite th, .pickcite td { border: 1px solid #8886; padding: .2em .6em; vertical-align: top; }
+.pickcite .marker { color: #2b6fd6; font-weight: 600; }
+.pickcite .verdict { margin-inline-start: .3em; padding: 0 .45em; border: 1px solid;
+  border-radius: .7em; font-size: .8em; font-weight: 600; white-space: nowrap; color: #767676; }
+.pickcite .supported { color: #1a7f37; }
+.pickcite .partly_supported { color: #6b4700; background: #ffe9b3; }
+.pickcite .contradicted, .pickcite .not_found { color: #9c1620; background: #ffdcdc; }
+.pickcite label { cursor: pointer; }
+.pickcite label:hover, .pickcite label:focus-within { outline: 2px solid; }
+.pickcite input { position: absolute; opacity: 0; }
+.pickcite .evidence { display: none; margin: .4em 0; padding: .3em .8em; font-size: .9em;
+  border-inline-start: 3px solid #2b6fd6; background: #8881; }
+.pickcite .evidence > span { display: block; margin: .3em 0; white-space: pre-line; }
+.pickcite label:has(:checked) + .evidence { display: block; }
+.pickcite mark { background: #ffe58a; color: #111; }
+.pickcite .references { list-style: none; padding: .5em 0 0; font-size: .9em;
+  border-top: 1px solid #8886; }
+</style>"""
+
+
+def to_html(answer: CitedText) -> str:
+    references = "".join(
+        f"<li>[{number}] {_link(source)}</li>"
+        for number, source in sorted(answer.cited_sources.items())
+    )
+    listed = f'<ul class="references">{references}</ul>' if references else ""
+    return (
+        f'<div class="pickcite" dir="auto">{_STYLE}{_summary(answer)}{_body(answer)}{listed}</div>'
+    )
+
+
+def _body(answer: CitedText) -> str:
+    """The Markdown is rendered with a token of no meaning in each place where our own HTML goes."""
+    evidence = defaultdict(list)
+    for citation in answer.citations:
+        evidence[citation.claim_start].append(citation)
+    text, ends = answer.text, {marker.start: marker.end for marker in answer.markers}
+    changes = [
+        (start, end, "", f'<span class="marker">{escape(text[start:end])}</span>')
+        for start, end in ends.items()
+    ]
+    for claim in answer.claims:
+        if evidence[claim.start] or claim.support is not None:
+            at, before = _badge_place(text, claim, ends)
+            changes.append((at, at, before, _badge(claim, evidence[claim.start])))
+    nonce, parts, position = f"\ue000{secrets.token_hex(8)}", [], 0
+    changes.sort(key=lambda change: change[:2])
+    for number, (start, end, before, _) in enumerate(changes):
+        parts += [text[position:start], before, f"%{nonce}{number}%"]
+        position = max(position, end)
+    page = _RENDERER.render("".join([*parts, text[position:]]))
+    # A marker inside a link's title or a fence's name would land in a tag.
+    return regex.sub(
+        rf"<[^<>]*>|%{nonce}(\d+)%", lambda m: changes[int(m[1])][3] if m[1] else m[0], page
+    )
+
+
+def _badge_place(text: str, claim: CheckedClaim, marker_ends: dict[int, int]) -> tuple[int, str]:
+    """After a claim's markers and its stop, inside a table's row, and below a code block."""
+    at = claim.end
+    if text.startswith(("```", "~~~"), claim.start):
+        indent = regex.sub(r"[^>\s]", " ", text[text.rfind("\n", 0, claim.start) + 1 : claim.start])
+        return at, f"\n{indent}"
+    if text[claim.start : at].endswith("|"):
+        return len(text[:at].rstrip("| ")), ""
+    while (start := at + text.startswith(" ", at)) in marker_ends:
+        at = marker_ends[start]
+    return at + (text[at : at + 1] in tuple(STOPS + ":,;")), ""
+
+
+def _summary(answer: CitedText) -> str:
+    verdicts = [claim.verdict for claim in answer.claims if claim.support is not None]
+    counts = (
+        f'<span class="verdict {verdict}">{sign} {verdicts.count(verdict)} {_words(verdict)}</span>'
+        for verdict, sign in _SIGNS.items()
+        if verdict in verdicts
+    )
+    return f"<p>{' '.join(counts)}</p>" if len(verdicts) > 1 else ""
+
+
+def _badge(claim: CheckedClaim, citations: Sequence[Citation]) -> str:
+    words = _words(claim.verdict)
+    # Most claims are supported, and a word beside each would hide the ones that are not.
+    is_quiet = claim.verdict in ("supported", "no_claim")
+    sign = _SIGNS[claim.verdict] + ("" if is_quiet else f" {words}")
+    support = "" if claim.support is None else f" (support {claim.support:.0%})"
+    return (
+        f'<label class="verdict {claim.verdict}" title="{words}">'
+        f'<input type="checkbox" aria-label="{words}: show the evidence">{sign}</label>'
+        f'<span class="evidence"><span><b>{words.capitalize()}</b>{support}</span>'
+        f"{''.join(map(_in_context, citations))}</span>"
+    )
+
+
+def _in_context(citation: Citation) -> str:
+    text, start, end = citation.source.text, citation.source_start, citation.source_end
+    before = "…" * (start > _CONTEXT) + text[max(0, start - _CONTEXT) : start]
+    after = text[end : end + _CONTEXT] + "…" * (len(text) > end + _CONTEXT)
+    return (
+        f'<span dir="auto"><b>[{citation.source_number}] {_link(citation.source)}</b><br>'
+        f"{escape(before)}<mark>{escape(citation.evidence)}</mark>{escape(after)}</span>"
+    )
+
+
+def _words(verdict: Verdict) -> str:
+    return verdict.replace("_", " ")
+
+
+def _link(source: Source) -> str:
+    name, url = escape(describe(source)), web_address(source)
+    return f'<a href="{escape(url)}" rel="noreferrer">{name}</a>' if url else name
+
+
+def _link_open(renderer: Any, tokens: Sequence[Token], at: int, *rest: Any) -> str:
+    tokens[at].attrSet("rel", "noreferrer")
+    return str(renderer.renderToken(tokens, at, *rest))
+
+
+# An image would be fetched as the page opens, so it is shown as a link.
+_RENDERER = markdown.parser().disable("image")
+_RENDERER.options["breaks"] = True
+_RENDERER.inline.ruler.before("escape", "math", markdown.math_rule)
+_RENDERER.add_render_rule("link_open", _link_open)

@@ -1,0 +1,98 @@
+"""The one way that pickcite asks a yes/no question of its own, such as whether sources answer."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from pickcite import concurrency
+from pickcite.decisions.questions import Question
+from pickcite.decisions.reader import Reader
+from pickcite.decisions.strategies import Layout
+from pickcite.engines import Usage
+from pickcite.prompts import Message
+
+# The log-odds by which a model should get a plain case right.
+_PLAIN_MARGIN = 2.0
+# With less of the model's probability on yes and no together, their ratio says nothing.
+_MIN_MASS = 0.05
+_QUESTION = Question.yes_no("")
+
+
+@dataclass(frozen=True)
+class YesNo:
+    """A question, with states for which its answer is plain.
+
+    Models lean to yes or to no, and differently for each question. The plain states are read once
+    for each model, and every answer is shifted by the least that would get those clearly right.
+    """
+
+    request: str
+    """What follows each state. With `examples`, what precedes the first of them."""
+    plain_yes: Sequence[str]
+    plain_no: Sequence[str]
+    yes: str = "Yes"
+    no: str = "No"
+    examples: Sequence[tuple[str, bool]] = ()
+    """States with their answers, which the model is shown as earlier turns."""
+
+    async def log_odds(self, reader: Reader, state: str) -> tuple[float | None, Usage]:
+        """Those of yes, or None if the model would reply with neither yes nor no."""
+        # One after the other, so that the examples are computed once and then found cached.
+        found, usage = await self._read(reader, state, constant=False)
+        return None if found is None else found + await self._shift(reader), usage
+
+    async def probability(self, reader: Reader, state: str) -> tuple[float | None, Usage]:
+        found, usage = await self.log_odds(reader, state)
+        return None if found is None else sigmoid(found), usage
+
+    async def tells_apart(self, reader: Reader) -> bool:
+        """Whether the model finds yes likelier for each plain yes than for any plain no."""
+        yes, no = await self._plain(reader)
+        return max(no) < min(yes)
+
+    async def _shift(self, reader: Reader) -> float:
+        yes, no = map(fmean, await self._plain(reader))
+        least, most = _PLAIN_MARGIN - yes, -_PLAIN_MARGIN - no
+        if least <= most:
+            return min(max(0.0, least), most)
+        # No shift gets both kinds clearly right. If they are the wrong way round, none helps.
+        return (least + most) / 2 if yes > no else 0.0
+
+    async def _plain(self, reader: Reader) -> tuple[list[float], list[float]]:
+        bare, states = replace(reader, history=()), [*self.plain_yes, *self.plain_no]
+        found = await concurrency.gather(self._read(bare, one, constant=True) for one in states)
+        odds = [log_odds or 0.0 for log_odds, _ in found]
+        return odds[: len(self.plain_yes)], odds[len(self.plain_yes) :]
+
+    async def _read(self, reader: Reader, state: str, constant: bool) -> tuple[float | None, Usage]:
+        asked = _Asked("" if self.examples else self.request, self.yes, self.no, constant)
+        reader = replace(reader, strategy=asked, history=[*reader.history, *self._turns()])
+        [answer] = await reader.ask(state, [_QUESTION])
+        yes, no = (math.log(max(p, math.ulp(0))) for p in answer.probabilities.values())
+        return yes - no if answer.label_mass >= _MIN_MASS else None, answer.usage
+
+    def _turns(self) -> list[Message]:
+        turns: list[Message] = []
+        for state, answer in self.examples:
+            turns += [
+                {"role": "user", "content": state if turns else f"{self.request}\n\n{state}"},
+                {"role": "assistant", "content": self.yes if answer else self.no},
+            ]
+        return turns
+
+
+@dataclass(frozen=True)
+class _Asked:
+    request: str
+    yes: str
+    no: str
+    constant: bool
+
+    def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
+        content = f"{state}\n\n{self.request}" if self.request else state
+        return [Layout(content, {"yes": self.yes, "no": self.no}, constant=self.constant)]
+
+
+def sigmoid(log_odds: float) -> float:
+    return (1 + math.tanh(log_odds / 2)) / 2

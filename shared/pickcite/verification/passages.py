@@ -1,0 +1,58 @@
+"""A source cut into the passages that can be evidence: sentences, items, rows and code."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import regex
+
+from pickcite.verification import sentences
+
+_MAX_LENGTH = 800
+# Text is wrapped between these widths, and a wrapped line is at least so full.
+_MIN_WIDTH, _MAX_WIDTH, _FULL = 20, 160, 0.7
+_BLOCK = regex.compile(r"(?ms)^[ \t]*+(`{3,}+|~{3,}+)[^\n`]*+\n.*?(?:^[ \t]*+\1|\Z)|^[^\n]*")
+_STRUCTURE = regex.compile(r"\s*(?:#+ |\||```|~~~)")
+_ITEM = regex.compile(r"\s*(?:[-*+•▪◦]|\d{1,2}[.)])\s")
+
+
+def passages(text: str) -> Iterator[tuple[int, int]]:
+    """Each passage's start and end, without the blanks around it."""
+    for start, end, is_code in _paragraphs(text):
+        item = _ITEM.match(text, start, end)
+        first = item.end() if item else start
+        ends = () if is_code else (first + at for at in sentences.ends(text[first:end]))
+        for a, b in pairwise([start, *ends, end]):
+            yield from _bounded(text, a, b)
+
+
+def is_wrapped(line: str, following: str) -> bool:
+    """Whether the break between two lines is only a typesetter's."""
+    line, words = line.rstrip(), following.split(None, 1)
+    if not line or not words or _ITEM.match(following) or line.endswith((":", "**")):
+        return False
+    if _STRUCTURE.match(line) or _STRUCTURE.match(following):
+        return False
+    width = max(len(line), len(following), _MIN_WIDTH)
+    return words[0][0].islower() or _FULL * width <= len(line) + len(words[0]) <= _MAX_WIDTH
+
+
+def _paragraphs(text: str) -> Iterator[tuple[int, int, bool]]:
+    start = 0
+    for block, following in pairwise([*_BLOCK.finditer(text), None]):
+        if following is None or not is_wrapped(block[0], following[0]):
+            yield start, block.end(), bool(block[1])
+            start = block.end()
+
+
+def _bounded(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """A long stretch with no punctuation is cut at a line's end, or else at a blank."""
+    while start < end:
+        cut = min(end, start + _MAX_LENGTH)
+        if cut < end:
+            breaks = (text.rfind(blank, start + _MAX_LENGTH // 2, cut) for blank in "\n ")
+            cut = next((at for at in breaks if at > 0), cut)
+        piece = text[start:cut]
+        if stripped := piece.strip():
+            first = start + len(piece) - len(piece.lstrip())
+            yield first, first + len(stripped)
+        start = cut
