@@ -1,88 +1,120 @@
-"""Whether citations are right: source, evidence, answer, abstention and support."""
+"""Cited answers, beside the same model writing freely and beside word overlap with no model."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from statistics import mean
+from typing import Any
 
 import regex
 from scipy.stats import binomtest
-from sklearn.metrics import roc_auc_score
 
-from benchmarks.harness import Bench, Row, parser, seconds, share
+from benchmarks.harness import Bench, Row, encoder, parser, seconds, share
 from langchain_pickcite import ChatPickcite, read_citations
 from pickcite import Engine
-from pickcite.chat import acheck_answer
-from pickcite.citations import Source, markers, sentences
-from pickcite.citations.evidence import EvidenceIndex
+from pickcite.citations import Source
+from pickcite.verification.index import Index
 
 MAX_TOKENS = 96
+CONVERSATION_TOKENS = 192
 PEER_ROWS = 50
-FREE_REQUEST = "Answer the question from the sources only, in a few short sentences at most."
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 def texts_of(row: Row) -> list[str]:
     return [source["text"] for source in row["sources"]]
 
 
+def unmarked(text: str) -> str:
+    return regex.sub(r" ?\[\d+\]", "", text)
+
+
 def holds_answer(text: str, row: Row) -> bool:
-    return any(answer.casefold() in text.casefold() for answer in row["answers"])
+    return any(answer.casefold() in unmarked(text).casefold() for answer in row["answers"])
 
 
-async def cite(bench: Bench, row: Row, max_tokens: int = MAX_TOKENS) -> Row:
-    llm = ChatPickcite(engine=bench.engine, max_tokens=max_tokens)
-    message = await llm.ainvoke(row["question"], documents=texts_of(row))
-    answer = read_citations(message, texts_of(row))
+def cited_numbers(text: str) -> list[str]:
+    return regex.findall(r"\[(\d+)\]", text)
+
+
+async def cite(bench: Bench, row: Row, max_tokens: int = MAX_TOKENS, **settings: Any) -> Row:
+    llm = ChatPickcite(engine=bench.engine, max_tokens=max_tokens, **settings)
+    messages = [*row.get("history", ()), ("user", row["question"])]
+    message = await llm.ainvoke(messages, documents=texts_of(row))
+    answer = read_citations(message)
     return {
         "text": answer.text,
         "abstained": message.response_metadata["abstained"],
         "evidence": [citation.evidence for citation in answer.citations],
+        "verdicts": [claim.verdict for claim in answer.claims],
     }
 
 
-async def plain(bench: Bench, prompt: str) -> str:
-    return str(
-        (await ChatPickcite(engine=bench.engine, max_tokens=MAX_TOKENS).ainvoke(prompt)).text
-    )
+async def cite_and_write(bench: Bench, row: Row, max_tokens: int = MAX_TOKENS) -> Row:
+    """The free answer has the same sources and question, and no request, grammar or check."""
+    result = await cite(bench, row, max_tokens)
+    shown = "\n\n".join(f"[{n}] {text}" for n, text in enumerate(texts_of(row), 1))
+    asked = ("user", f"Sources:\n\n{shown}\n\nQuestion: {row['question']}")
+    llm = ChatPickcite(engine=bench.engine, max_tokens=max_tokens)
+    return result | {"free": str((await llm.ainvoke([*row.get("history", ()), asked])).text)}
 
 
-def cited_numbers(text: str) -> list[str]:
-    return [str(number) for group in markers.split(text)[1] for number in group]
+def by_overlap(row: Row) -> str:
+    """The source whose best sentence shares most with the question."""
+    index = Index(dict(enumerate(map(Source, texts_of(row)), 1)))
+    return str(index.spans[index.best(index.by_words(row["question"]))].source_number)
 
 
 def summary(results: Sequence[Row]) -> str:
     first = [cited_numbers(r["text"])[:1] == [r["gold_source"]] for r in results]
-    right = [holds_answer("".join(markers.split(r["text"])[0]), r) for r in results]
+    right = [holds_answer(r["text"], r) for r in results]
     return f"first citation right {share(first)}, answer right {share(right)}"
 
 
 def quality(bench: Bench, name: str, count: int) -> None:
-    async def measure(row: Row) -> Row:
-        result = await cite(bench, row)
-        # The same prefix, so the sources are still cached.
-        shown = "\n\n".join(f"[{n}] {text}" for n, text in enumerate(texts_of(row), 1))
-        prompt = f"Sources:\n\n{shown}\n\nQuestion: {row['question']}\n\n{FREE_REQUEST}"
-        return result | {"free": await plain(bench, prompt)}
-
-    results = bench.run(name, bench.rows(name)[:count], measure)
-    valid = [set(cited_numbers(r["text"])) <= {s["id"] for s in r["sources"]} for r in results]
-    firsts = [r["evidence"][0] for r in results if r["evidence"]]
+    results = bench.run(name, bench.rows(name)[:count], partial(cite_and_write, bench))
     holds = [bool(r["evidence"]) and holds_answer(r["evidence"][0], r) for r in results]
     pairs = [(holds_answer(r["text"], r), holds_answer(r["free"], r)) for r in results]
     lost, won = pairs.count((False, True)), pairs.count((True, False))
     p_value = binomtest(lost, lost + won).pvalue if lost + won else 1
-    print(f"{name}: {summary(results)}, every marker valid {share(valid)}")
-    length = mean(len(sentences.spans(evidence)) for evidence in firsts)
-    print(f"  evidence holds the answer {share(holds)}, in {length:.2f} sentences")
+    print(f"{name}: {summary(results)}, evidence holds the answer {share(holds)}")
     print(f"  abstains {share([r['abstained'] for r in results])}")
+    print(f"  word overlap's source {share([by_overlap(r) == r['gold_source'] for r in results])}")
     print(
-        f"  unconstrained answer right {share([free for _, free in pairs])}: "
+        f"  free answer right {share([free for _, free in pairs])}: "
         f"{lost} lost, {won} won, sign test p={p_value:.2f}"
     )
 
 
+def word_f1(text: str, reference: str) -> float:
+    said, wanted = (Counter(regex.findall(r"\w+", unmarked(t).lower())) for t in (text, reference))
+    return 2 * (said & wanted).total() / (said.total() + wanted.total())
+
+
+def conversation(bench: Bench, name: str, count: int) -> None:
+    rows = [row for row in bench.rows(name) if row["answerability"] != "unanswerable"][:count]
+    results = bench.run(name, rows, partial(cite_and_write, bench, max_tokens=CONVERSATION_TOKENS))
+    ours, free = (mean(word_f1(r[k], r["reference"]) for r in results) for k in ("text", "free"))
+    gold = [n in r["gold_sources"] for r in results for n in cited_numbers(r["text"])]
+    print(f"{name}: word F1 {ours:.3f}, free {free:.3f}, on {len(results)} rows")
+    print(f"  markers that name a gold passage {share(gold)}")
+    print(f"  word overlap's source {share([by_overlap(r) in r['gold_sources'] for r in rows])}")
+    print(f"  abstains when it should not {share([r['abstained'] for r in results])}")
+
+
+def unanswerable(bench: Bench, name: str, count: int) -> None:
+    rows = [row for row in bench.rows(name) if row["answerability"] == "unanswerable"][:count]
+    results = bench.run(f"{name}-unanswerable", rows, partial(_abstains, bench))
+    print(f"{name}: abstains when it should {share([r['abstained'] for r in results])}")
+
+
+async def _abstains(bench: Bench, row: Row) -> Row:
+    # This leaves out the replies that decline in the model's own words, to save their time.
+    return await cite(bench, row, max_tokens=1, check_support=False)
+
+
 def abstention(bench: Bench, name: str, count: int) -> None:
-    # The model abstains before it writes, so the answers are not waited for.
-    results = bench.run(name, bench.rows(name)[:count], partial(cite, bench, max_tokens=1))
+    results = bench.run(name, bench.rows(name)[:count], partial(_abstains, bench))
     should, should_not = (
         [r["abstained"] for r in results if bool(r["answers"]) == has] for has in (False, True)
     )
@@ -99,40 +131,11 @@ def multi_source(bench: Bench, name: str, count: int) -> None:
     print(f"{name}: citation precision {share(precision)}, recall {share(recall)}")
 
 
-def falsified(claim: str) -> list[str]:
-    """The claim negated, and with its first number changed, where it allows that."""
-    negated = regex.sub(
-        r"\b(is|are|was|were|has|have|had|can)\b(?! not)", r"\1 not", claim, count=1
-    )
-    swapped = regex.sub(r"\d+", lambda match: str(int(match[0]) + 7), claim, count=1)
-    return [changed for changed in (negated, swapped) if changed != claim]
-
-
-def support(bench: Bench, name: str, count: int) -> None:
-    """True claims are the model's own answers from the gold source that hold the gold answer."""
-
-    async def measure(row: Row) -> Row:
-        gold = texts_of(row)[int(row["gold_source"]) - 1]
-        message = await ChatPickcite(engine=bench.engine, max_tokens=MAX_TOKENS).ainvoke(
-            row["question"], documents=[gold], check_support=False, abstain_below=0
-        )
-        claim = "".join(markers.split([*sentences.split(message.text), ""][0])[0])
-        if not holds_answer(claim, row) or not falsified(claim):
-            return {"scores": []}
-        scores = []
-        for text in [claim, *falsified(claim)]:
-            reply = await acheck_answer(bench.engine, text, [gold], question=row["question"])
-            overlap = EvidenceIndex({1: Source(gold)}).search(text, row["question"])[1].overlap
-            scores.append([text == claim, reply.answer.citations[0].support, overlap])
-        return {"scores": scores}
-
-    results = bench.run(f"{name}-support", bench.rows(name)[:count], measure)
-    true, read, overlap = zip(*(score for r in results for score in r["scores"]), strict=True)
-    print(
-        f"support: AUROC {roc_auc_score(true, read):.3f}, "
-        f"word overlap {roc_auc_score(true, overlap):.3f}, "
-        f"on {sum(true)} true and {len(true) - sum(true)} false claims"
-    )
+def languages(bench: Bench, name: str, count: int) -> None:
+    measure = partial(cite, bench, embeddings=encoder(MULTILINGUAL))
+    results = bench.run(name, bench.rows(name)[:count], measure)
+    print(f"{name}: {summary(results)}")
+    print(f"  word overlap's source {share([by_overlap(r) == r['gold_source'] for r in results])}")
 
 
 def citeformer_answers(engine: Engine) -> Callable[[Row], str]:
@@ -178,10 +181,11 @@ def peer(bench: Bench, name: str, count: int) -> None:
 
 PARTS = {
     "quality": (quality, ["xquad_en"]),
+    "conversation": (conversation, ["mtrag_turns"]),
+    "unanswerable": (unanswerable, ["mtrag_turns"]),
     "abstention": (abstention, ["squad2"]),
-    "support": (support, ["xquad_en"]),
     "multi_source": (multi_source, ["hotpotqa"]),
-    "languages": (quality, ["xquad_de", "xquad_zh", "xquad_ar", "xquad_hi"]),
+    "languages": (languages, ["xquad_de", "xquad_zh", "xquad_ar", "xquad_hi"]),
     "citeformer": (peer, ["xquad_en"]),
 }
 

@@ -99,10 +99,10 @@ def seconds(results: Sequence[Row]) -> str:
 
 
 @cache
-def encoder() -> Any:
+def encoder(name: str = EMBEDDER) -> Any:
     from sentence_transformers import SentenceTransformer
 
-    return SentenceTransformer(EMBEDDER)
+    return SentenceTransformer(name)
 
 
 class MiniLM(Embeddings):

@@ -6,18 +6,23 @@ import pytest
 
 PUBLIC = {
     "pickcite": "ContextOverflowError Engine EngineClosedError EngineError InputError "
-    "PickciteError Sampling TokenProducer TokenizedPrompt UnsupportedError connect load",
+    "PickciteError Sampling TokenProducer TokenizedPrompt UnsupportedError check_answer "
+    "citation_grammar connect load",
     "pickcite.chat": "Reply acheck_answer agenerate_cited check_answer generate_cited",
-    "pickcite.citations": "Citation CitationOptions CitedText Source",
+    "pickcite.citations": "CheckedClaim Citation CitationOptions CitedText Source",
     "pickcite.decisions": "Answer Layout Option Question ReadStrategy Reader",
     "pickcite.engines": "Delta Engine Read Reading Sampling Scheduling Usage connect load",
     "pickcite.prompts": "Feature Message Renderer TokenizedPrompt",
     "pickcite.tokens": "TokenProducer",
+    "pickcite.verification": "Claim EngineVerifier EntailmentVerifier Finding Source Span Verdict "
+    "Verifier",
     "pickcite.cli": "main",
-    "langchain_pickcite": "ChatPickcite CitedAnswer Classifier DecisionCompressor DecisionResponse "
+    "langchain_pickcite": "ChatPickcite CitationChecker CitationMiddleware CitedAnswer CitedChat "
+    "Classifier DecisionCompressor DecisionResponse "
     "DecisionToolRetriever LengthRouter MultiLabelClassifier NoRouteError PickciteDecisions "
     "Route Router TokenProducer ToolRouterMiddleware read_citations",
-    "llama_index_pickcite": "CitedQueryEngine CitedResponse CitedSynthesizer DecisionRerank "
+    "llama_index_pickcite": "CitationEvaluator CitedChatEngine "
+    "CitedQueryEngine CitedResponse CitedSynthesizer DecisionRerank "
     "DecisionSelector DecisionToolRetriever Pickcite",
 }
 

@@ -18,6 +18,7 @@ from pydantic import ConfigDict
 
 from langchain_pickcite import structured
 from langchain_pickcite.batching import ConcurrentBatch
+from langchain_pickcite.binding import Binding
 from langchain_pickcite.chunks import ChunkWriter
 from langchain_pickcite.documents import to_sources
 from langchain_pickcite.errors import langchain_errors
@@ -56,7 +57,10 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
 
     @property
     def _identifying_params(self) -> dict[str, Any]:
-        return self.model_dump(include={"model", *ChatSettings.model_fields})
+        own = {"verifier": self.verifier, "embeddings": self.embeddings}
+        # They are never serialized, but a cache must tell them apart.
+        named = {name: repr(value) for name, value in own.items() if value is not None}
+        return self.model_dump(include={"model", *ChatSettings.model_fields}) | named
 
     def get_token_ids(self, text: str) -> list[int]:
         return self._producer.encode(text)
@@ -70,6 +74,9 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
     @property
     def _producer(self) -> TokenProducer:
         return TokenProducer(self.model, engine=self.engine, engine_kwargs=self.engine_kwargs)
+
+    def bind(self, **kwargs: Any) -> Binding:
+        return Binding(bound=self, kwargs=kwargs, config={})
 
     def bind_tools(
         self,

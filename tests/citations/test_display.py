@@ -31,7 +31,7 @@ def test_html_highlights_the_evidence_and_escapes_everything():
 
 
 def test_html_renders_the_markdown_and_gives_each_verdict_in_words():
-    text = "# Fares\n\n| Who | Fare |\n|---|---|\n| Dogs | free |\n\n- Cats fly.\n\n  ```\n  pay\n  ```"
+    text = "# Fares\n\n| Who | Fare |\n|-|-|\n| Dogs | free |\n\n- Cats fly.\n  ```\n  pay\n  ```"
     body = cited(text, "Who: dogs. Fare: free.").to_html().partition("</style>")[2]
     assert "<h1>Fares</h1>" in body
     assert '<td>free <span class="marker">[1]</span><label class="verdict supported"' in body

@@ -10,9 +10,10 @@ from pickcite.citations.sources import MAX_SOURCES, Numbering, Source, fingerpri
 from pickcite.errors import InputError
 from pickcite.prompts import Message
 
-_ASK = "Answer from the sources only"
-_LENGTH = ", in the question's language, and as fully as it needs"
-_LACKS = ". If they answer only a part, give that part and say what they lack."
+_ASK = "Give a complete answer based on the sources, in the question's language."
+# A system message has the say on length, language and form.
+_ASK_UNDER_RULES = "Answer based on the sources."
+_LACKS = " If a part is missing from them, say so."
 _QUOTE = " Quote their exact words in quotation marks."
 _CITE = " Where you use a source, add its number in square brackets."
 _LEFT_OUT = "(These results are no longer shown.)"
@@ -115,9 +116,8 @@ class Conversation:
     def citation_request(self, options: CitationOptions) -> str:
         request = options.instructions
         if request is None:
-            # A system message has the say on length, language and form.
             is_ruled = any(turn.role in ("system", "developer") for turn in self.turns)
-            request = _ASK + _LENGTH * (not is_ruled) + _LACKS
+            request = (_ASK_UNDER_RULES if is_ruled else _ASK) + _LACKS
             request += {"quotes_only": _QUOTE + _CITE, "auto": _CITE}.get(options.policy or "", "")
         # Without the question after a tool's result, a model retells the result.
         if self.question and self.messages[-1]["role"] == "tool":

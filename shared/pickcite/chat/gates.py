@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from pickcite.chat.generation import Generation
 from pickcite.decisions.yes_no import YesNo
+from pickcite.errors import ContextOverflowError
 from pickcite.prompts import Message
 
 # Nobody says thanks at such length, and reading it twice would cost as much as answering it.
@@ -56,7 +57,10 @@ async def needs_sources(generation: Generation, message: str) -> bool:
     """False for thanks, a greeting or a request to reword the last reply."""
     if generation.settings.uncited_replies == "never" or len(message) > _MAX_SMALL_TALK:
         return True
-    found, usage = await _ASKS.probability(generation.reader, _SAID.format(message.strip()))
+    try:
+        found, usage = await _ASKS.probability(generation.reader, _SAID.format(message.strip()))
+    except ContextOverflowError:  # The examples alone take some 400 tokens.
+        return True
     generation.usage += usage
     return found is None or found >= 0.5
 

@@ -13,6 +13,7 @@ from pickcite.chat.cited import cited_reply
 from pickcite.chat.conversation import Conversation, Turn
 from pickcite.chat.events import End, Event, ToolCall
 from pickcite.chat.generation import Generation
+from pickcite.chat.overflow import with_room
 from pickcite.chat.settings import ChatSettings
 from pickcite.chat.tool_calls import Tool
 from pickcite.chat.tool_history import for_template
@@ -42,8 +43,9 @@ async def respond(source: EngineSource, request: ChatRequest) -> AsyncGenerator[
     )
     tools = tool_calls.allowed([Tool.from_openai(t) for t in request.tools], request.tool_choice)
     engine = await source.aget()
-    messages = await asyncio.to_thread(for_template, engine, conversation.messages)
     generation = Generation(engine, settings)
+    conversation = await with_room(generation, conversation)
+    messages = await asyncio.to_thread(for_template, engine, conversation.messages)
 
     may_reply = request.tool_choice == "auto"
     if tools and not (may_reply and len(conversation.calls) >= settings.max_tool_calls):
