@@ -1,6 +1,5 @@
 """The bodies of vLLM's routes, as far as we use them."""
 
-import json
 import math
 from typing import Any, TypeVar
 
@@ -102,10 +101,4 @@ def read_body(labels: list[int]) -> dict[str, Any]:
 def constraint_body(constraint: Constraint, backend: str) -> dict[str, Any]:
     if constraint is None:
         return {}
-    if isinstance(constraint, str) or backend != "xgrammar":
-        return {"structured_outputs": {"grammar": to_grammar(constraint, backend)}}
-    # vLLM 0.35 bounds a schema's whitespace for one request only in this form. As a string, it
-    # also keeps the order of its keys through a router.
-    schema = {"type": "json_schema", "json_schema": constraint, "max_whitespace_cnt": 1}
-    tag = json.dumps({"type": "structural_tag", "format": schema}, ensure_ascii=False)
-    return {"structured_outputs": {"structural_tag": tag}}
+    return {"structured_outputs": {"grammar": to_grammar(constraint, backend)}}

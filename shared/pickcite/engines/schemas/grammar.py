@@ -1,0 +1,218 @@
+"""The grammar of the JSON that a schema allows.
+
+The backends' own conversions keep out valid values: xgrammar 0.2.9 anchors patterns, allows no
+escape in a string of bounded length, and like llguidance fixes the place of optional keys. Here a
+keyword is either held exactly or loosely, and validation afterwards has the last word.
+"""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from pickcite.engines.schemas import numbers, strings
+from pickcite.engines.schemas.references import References, Schema, both
+from pickcite.engines.schemas.spelling import ONE_LINE, Spelling
+from pickcite.engines.schemas.validation import NOTES, check_schema
+from pickcite.errors import InputError
+
+_TYPES = ("object", "array", "string", "number", "boolean", "null")
+# To write no optional key twice, a grammar needs a rule for each subset of them.
+_MAX_TRACKED_KEYS = 5
+_MAX_COUNTED = 100
+_UNBOUNDED = 100_000
+_MAX_RULES = 20_000
+
+
+def json_grammar(
+    schema: Mapping[str, Any],
+    backend: str,
+    *,
+    part: Schema | None = None,
+    before: str = "",
+    after: Sequence[str] = (),
+    spelling: Spelling = ONE_LINE,
+) -> str:
+    """JSON that fits `schema`, or a `part` of it, between `before` and one of `after`.
+
+    A model's tokens straddle the ends of its JSON, as `"}}` does, so the grammar takes in the
+    text around it.
+    """
+    check_schema(schema)
+    rules = _Rules(References(schema), backend == "guidance", after, spelling)
+    try:
+        value = rules.value(schema if part is None else part)
+    except RecursionError:
+        raise InputError("The JSON schema's references are nested too deeply.") from None
+    ends = [f"({_any(map(_literal, after))})"] if after and all(after) else []
+    return rules.text(" ".join([*([_literal(before)] if before else []), value, *ends]))
+
+
+class _Rules:
+    def __init__(
+        self, references: References, lark: bool, after: Sequence[str], spelling: Spelling
+    ) -> None:
+        self._references, self._lark, self._spelling = references, lark, spelling
+        following = {*",:]}", spelling.escaped("\n")[0], *(text[0] for text in after if text)}
+        self._following = "".join(rf"\u{ord(character):04x}" for character in sorted(following))
+        self._names: dict[str, str] = {}
+        self._lines: list[str] = []
+        # Whitespace is bounded, so that no model can loop on it.
+        self._comma, self._gap = '", " ', ""
+        if spelling.indent is not None:
+            line = self._terminal(r"\x0a {0,32}", ends_value=False)
+            self._comma, self._gap = f'"," (" " | {line}) ', f"{line}? "
+
+    def text(self, root: str) -> str:
+        return "\n".join([f"start: {root}" if self._lark else f"root ::= {root}", *self._lines])
+
+    def value(self, schema: Schema, unions: tuple[str, ...] = ()) -> str:
+        """`unions` are those that this is a branch of, with no bracket written in between."""
+        flat = self._references.flat(schema)
+        for note in (*NOTES, "$defs", "definitions"):
+            flat.pop(note, None)
+        if (key := json.dumps(flat)) in unions:
+            raise InputError("The JSON schema defines one of its unions as itself.")
+        return self._rule(key, lambda: self._alternatives(flat, (*unions, key)))
+
+    def _rule(self, key: str, body: Callable[[], str], prefix: str = "r") -> str:
+        """The name is given out before the body is built, so that a schema can recur."""
+        if key not in self._names:
+            if len(self._names) >= _MAX_RULES:
+                raise InputError(f"The JSON schema needs more than {_MAX_RULES:,} grammar rules.")
+            name = self._names[key] = f"{prefix}{len(self._names)}"
+            self._lines.append(f"{name}{':' if self._lark else ' ::='} {body()}")
+        return self._names[key]
+
+    def _spelt(self, text: str) -> str:
+        return _literal(self._spelling.escaped(text))
+
+    def _terminal(self, pattern: str, ends_value: bool = True) -> str:
+        pattern = self._spelling.escaped_pattern(pattern)
+        body = "/" + pattern.replace("/", r"\/") + "/"
+        if not self._lark:
+            # Told what follows, xgrammar compiles up to 80 times as fast.
+            body = f"Regex({_literal(pattern)})" + f" (= [{self._following}])" * ends_value
+        return self._rule(f"/{pattern}", lambda: body, "T")
+
+    def _alternatives(self, schema: dict[str, Any], unions: tuple[str, ...]) -> str:
+        if "const" in schema or schema.get("enum"):
+            values = [schema["const"]] if "const" in schema else schema["enum"]
+            return _any(self._spelt(json.dumps(value, ensure_ascii=False)) for value in values)
+        for keyword in ("anyOf", "oneOf"):
+            if branches := schema.get(keyword):
+                rest = {key: value for key, value in schema.items() if key != keyword}
+                flat = map(self._references.flat, branches)
+                return _any(self.value(both(rest, branch), unions) for branch in flat)
+        kinds = schema.get("type") or _TYPES
+        return _any(self._typed(k, schema) for k in ([kinds] if isinstance(kinds, str) else kinds))
+
+    def _typed(self, kind: str, schema: dict[str, Any]) -> str:
+        match kind:
+            case "object":
+                return self._object(schema)
+            case "array":
+                return self._array(schema)
+            case "string":
+                return self._string(schema)
+            case "integer":
+                return self._terminal(numbers.integers(*_bounds(schema, whole=True)))
+            case "number":
+                return self._terminal(numbers.numbers(*_bounds(schema, whole=False)))
+        return '"true" | "false"' if kind == "boolean" else '"null"'
+
+    def _string(self, schema: dict[str, Any]) -> str:
+        pattern = schema.get("pattern", strings.FORMATS.get(schema.get("format", "")))
+        if pattern is not None and (inside := strings.matching(pattern)) is not None:
+            return self._terminal(rf"\x22{inside}\x22")
+        low = int(min(schema.get("minLength", 0), _MAX_COUNTED))
+        high = max(low, int(schema.get("maxLength", _UNBOUNDED)))
+        if self._lark or not _MAX_COUNTED < high < _UNBOUNDED:
+            most = high if high < _UNBOUNDED else ""
+            return self._terminal(rf"\x22{strings.CHARACTER}{{{low},{most}}}\x22")
+        # xgrammar 0.2.9 counts this far quickly only over one character class. So the count
+        # holds up to the first escape.
+        plain = self._rule("plain", lambda: strings.PLAIN)
+        escaped = self._terminal(rf"{strings.ESCAPE}{strings.ANY_TEXT}\x22")
+        quote = self._spelt('"')
+        return f"{quote} ({plain}{{{low},{high}}} {quote} | {plain}{{0,{high - 1}}} {escaped})"
+
+    def _array(self, schema: dict[str, Any]) -> str:
+        first, rest = schema.get("prefixItems", []), schema.get("items", True)
+        if isinstance(rest, list):
+            first, rest = rest, schema.get("additionalItems", True)
+        low = min(schema.get("minItems", 0), _MAX_COUNTED)
+        high = min(schema.get("maxItems", math.inf), len(first) if rest is False else math.inf)
+        high = high if high <= max(_MAX_COUNTED, len(first)) else math.inf
+        counted = int(max(low, len(first), 1) if high == math.inf else high)
+        # From the last item back: what may follow each number of items.
+        close = f'{self._gap}"]"'
+        tail = f"({self._comma}{self.value(rest)})* {close}" if high == math.inf else close
+        for index in reversed(range(counted)):
+            item = self.value(first[index] if index < len(first) else rest)
+            body = _any([f"{self._before(index)}{item} {tail}", *([close] if index >= low else [])])
+            tail = self._rule(body, lambda body=body: body)  # type: ignore[misc]
+        return f'"[" {tail}'
+
+    def _object(self, schema: dict[str, Any]) -> str:
+        """Required keys come in the schema's order, and the others anywhere among them."""
+        declared, needed = schema.get("properties", {}), dict.fromkeys(schema.get("required", ()))
+        # A schema that lists keys and says nothing of others is taken to mean only these.
+        unlisted = schema.get("unevaluatedProperties", False) if declared else True
+        others = "patternProperties" in schema or schema.get("additionalProperties", unlisted)
+        entries = {
+            name: f"{self._spelt(json.dumps(name, ensure_ascii=False) + ': ')} {self.value(value)}"
+            for name, value in (declared | {n: others for n in needed if n not in declared}).items()
+            if value is not False or name in needed
+        }
+        required = [entry for name, entry in entries.items() if name in needed]
+        optional = [entry for name, entry in entries.items() if name not in needed]
+        tracked = len(optional) <= _MAX_TRACKED_KEYS
+        if not tracked:
+            any_optional = _any(optional)
+            optional = [self._rule(any_optional, lambda: any_optional)] * len(optional)
+        extra = "" if others is False else f'{self._string({})} ": " {self.value(others)}'
+        identity = self._rule(repr((required, optional, extra)), lambda: '"{"')
+
+        @cache
+        def rest(done: int, left: tuple[str, ...]) -> str:
+            comma = self._before(done + len(optional) - len(left))
+            found = [f"{comma}{entry} {rest(done + 1, left)}" for entry in required[done:][:1]]
+            for index in range(len(left) if tracked else min(len(left), 1)):
+                found.append(f"{comma}{left[index]} {rest(done, left[:index] + left[index + 1 :])}")
+            if done == len(required):
+                found.append(close := f'{self._gap}"}}"')
+                found += [f"{comma}{extra} ({self._comma}{extra})* {close}"] if extra else []
+            return self._rule(
+                f"{identity} {done} {len(left)} {tracked and left}", lambda: _any(found)
+            )
+
+        return f"{identity} {rest(0, tuple(optional))}"
+
+    def _before(self, written: int) -> str:
+        """What comes before an item or a key, after `written` others."""
+        return self._comma if written else self._gap
+
+
+def _bounds(schema: Mapping[str, Any], whole: bool) -> tuple[float, float]:
+    def least(inclusive: str, exclusive: str, sign: int) -> float:
+        bounds = [-math.inf]
+        for keyword in (inclusive, exclusive):
+            # In draft 4, the exclusive keywords are booleans.
+            bound = schema.get(keyword, math.inf)
+            if not isinstance(bound, bool) and abs(bound) < math.inf:
+                bound *= sign
+                next_whole = math.ceil(bound) if keyword == inclusive else math.floor(bound) + 1
+                bounds.append(next_whole if whole else bound)
+        return max(bounds)
+
+    return least("minimum", "exclusiveMinimum", 1), -least("maximum", "exclusiveMaximum", -1)
+
+
+def _any(alternatives: Iterable[str]) -> str:
+    return " | ".join(dict.fromkeys(alternatives))
+
+
+def _literal(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
