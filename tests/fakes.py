@@ -11,14 +11,19 @@ from pickcite.prompts.vocabulary import Vocabulary
 
 
 @cache
-def byte_vocabulary():
+def byte_tokenizer():
     alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
     tokenizer = Tokenizer(models.BPE({character: i for i, character in enumerate(alphabet)}, []))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
     tokenizer.add_special_tokens(["<|start|>", "<|end|>"])
     tokenizer.add_tokens(["<think>", "</think>"])
-    return Vocabulary(tokenizer.to_str())
+    return tokenizer
+
+
+@cache
+def byte_vocabulary():
+    return Vocabulary(byte_tokenizer().to_str())
 
 
 def template(messages, tools, kwargs):

@@ -8,13 +8,14 @@ from langchain.agents.middleware.tool_search import SearchHit
 from langchain_core.embeddings import Embeddings
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import BaseTool
-from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from langchain_pickcite.errors import langchain_errors
-from langchain_pickcite.messages import to_state
+from langchain_pickcite.messages import to_chat
+from langchain_pickcite.structured import to_openai_tool
 from pickcite import Engine, InputError, concurrency
-from pickcite.decisions.tools import NONE_ABOVE, SHORTLIST, ToolSelector, describe_tool, recent
 from pickcite.engines.loading import EngineSource
+from pickcite.tools.definitions import Tool
+from pickcite.tools.selection import NONE_ABOVE, SHORTLIST, ToolSelector
 
 
 class _Selecting:
@@ -35,7 +36,8 @@ class _Selecting:
 
         async def aselect(asked: dict[str, Any]) -> dict[str, float]:
             with langchain_errors():
-                return await selector.select(asked["state"], asked["tools"])
+                tools = [Tool.from_openai(tool) for tool in asked["tools"]]
+                return await selector.select(asked["state"], tools)
 
         def select(asked: dict[str, Any]) -> dict[str, float]:
             return concurrency.run(aselect(asked))
@@ -45,7 +47,7 @@ class _Selecting:
 
 
 class ToolRouterMiddleware(_Selecting, AgentMiddleware[Any, Any, Any]):
-    """Shows the agent's model only the `max_tools` that the conversation needs, or none.
+    """Shows the agent's model only the `max_tools` that the conversation likeliest needs.
 
     `always_include` names tools that are kept besides. With `embeddings`, the model reads only a
     `shortlist` of the nearest tools.
@@ -72,7 +74,8 @@ class ToolRouterMiddleware(_Selecting, AgentMiddleware[Any, Any, Any]):
         tools = [tool for tool in request.tools if isinstance(tool, BaseTool)]
         if unknown := self._always - {tool.name for tool in tools}:
             raise InputError(f"always_include names tools that the agent lacks: {sorted(unknown)}.")
-        history = recent(to_state(request.messages))
+        messages = [*filter(None, [request.system_message]), *request.messages]
+        history = to_chat(messages) if messages else []
         if not any(message["role"] == "user" for message in history):
             raise InputError(
                 "ToolRouterMiddleware needs a user message in the history to route on."
@@ -105,13 +108,8 @@ class DecisionToolRetriever(_Selecting):
         )
 
 
-def _described(tools: Sequence[BaseTool]) -> dict[str, str | None]:
-    return {
-        tool.name: describe_tool(
-            tool.description, convert_to_openai_tool(tool)["function"].get("parameters")
-        )
-        for tool in tools
-    }
+def _described(tools: Sequence[BaseTool]) -> list[dict[str, Any]]:
+    return list(map(to_openai_tool, tools))
 
 
 def _hits(tools: Sequence[BaseTool], chosen: dict[str, float]) -> list[SearchHit]:

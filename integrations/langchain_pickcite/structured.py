@@ -1,19 +1,33 @@
-"""Structured output: the reply's JSON as the caller's schema."""
+"""Schemas: those of tools and of structured output, and a reply's JSON as the caller's type."""
 
 import json
 from typing import Any
 
 from langchain_core.exceptions import OutputParserException
 from langchain_core.messages import AIMessage
-from langchain_core.utils.function_calling import convert_to_json_schema
+from langchain_core.tools import StructuredTool
+from langchain_core.utils.function_calling import convert_to_json_schema, convert_to_openai_tool
 from langchain_core.utils.pydantic import is_basemodel_subclass
 from pydantic import BaseModel
 
-from pickcite.chat.tool_calls import schema_error
+from pickcite.engines.schemas import schema_error
+from pickcite.prompts.limits import check_input
+
+
+def to_openai_tool(tool: Any) -> dict[str, Any]:
+    # First, since LangChain's conversion recurses without a limit.
+    check_input(getattr(tool, "args_schema", tool), "A tool's definition")
+    return convert_to_openai_tool(tool)
+
+
+def is_response_format(tool: object) -> bool:
+    """Whether an agent's `ToolStrategy` made it. Such a tool has nothing to run."""
+    return type(tool) is StructuredTool and not (tool.func or tool.coroutine)
 
 
 def json_schema(schema: dict[str, Any] | type | None) -> dict[str, Any]:
     """The JSON schema of a Pydantic class, a TypedDict, a tool or OpenAI's `response_format`."""
+    check_input(schema, "The JSON schema")
     match schema:
         case None | {"type": "json_object"}:
             return {"type": "object", "additionalProperties": True}

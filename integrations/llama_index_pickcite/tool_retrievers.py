@@ -9,12 +9,13 @@ from llama_index.core.schema import QueryBundle
 from llama_index.core.tools import BaseTool
 
 from pickcite import Engine, InputError, concurrency
-from pickcite.decisions.tools import NONE_ABOVE, SHORTLIST, ToolSelector, describe_tool
 from pickcite.engines.loading import EngineSource
+from pickcite.tools.definitions import Tool
+from pickcite.tools.selection import NONE_ABOVE, SHORTLIST, ToolSelector
 
 
 class DecisionToolRetriever(ObjectRetriever[BaseTool]):
-    """An agent's `tool_retriever`: the `max_tools` that a request needs, or none.
+    """An agent's `tool_retriever`: the `max_tools` that a request likeliest needs.
 
     With an `embed_model`, the model reads only a `shortlist` of the nearest tools.
     """
@@ -35,10 +36,9 @@ class DecisionToolRetriever(ObjectRetriever[BaseTool]):
         self._tools = {tool.metadata.get_name(): tool for tool in tools}
         if len(self._tools) < len(tools):
             raise InputError("Each tool needs a name of its own.")
-        self._described = {
-            name: describe_tool(tool.metadata.description, tool.metadata.get_parameters_dict())
-            for name, tool in self._tools.items()
-        }
+        self._described = [
+            Tool.from_openai(tool.metadata.to_openai_tool(skip_length_check=True)) for tool in tools
+        ]
         embed = embed_model.get_text_embedding_batch if embed_model else None
         source = EngineSource(engine, model, engine_kwargs)
         self._selector = ToolSelector(source, max_tools, none_above, embed, shortlist)

@@ -108,9 +108,10 @@ def test_a_short_follow_up_keeps_the_right_tool(small_engine):
     assert len(kept) <= 4
 
 
-def test_no_tool_is_offered_when_none_is_needed():
-    router = ToolRouterMiddleware(engine=FakeEngine(prefers({"Thanks": "none_of_these"}.get)))
-    assert offered(router, ["Thanks"]) == []
+def test_with_none_above_no_tool_is_offered_when_none_is_needed():
+    engine = FakeEngine(prefers({"Thanks": "none_of_these"}.get))
+    assert offered(ToolRouterMiddleware(engine=engine, none_above=0.4), ["Thanks"]) == []
+    assert len(offered(ToolRouterMiddleware(engine=engine), ["Thanks"])) == 3
 
 
 async def test_the_selection_is_traced_and_stays_out_of_the_stream():

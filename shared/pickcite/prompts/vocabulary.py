@@ -19,6 +19,10 @@ from pickcite.errors import UnsupportedError
 _TAG = re.compile(r"[<\[].+[>\]]")
 
 
+class Markup(str):
+    """Our own text, whose control tokens are meant. Users' text in it is already hidden."""
+
+
 class Vocabulary:
     def __init__(self, tokenizer_json: str) -> None:
         self._tokenizer = _plain_tokenizer(tokenizer_json)
@@ -57,6 +61,8 @@ class Vocabulary:
 
     def hide(self, value: Any) -> Any:
         """A copy of JSON-like `value` in which no string spells a control token."""
+        if isinstance(value, Markup):
+            return str(value)
         if isinstance(value, str):
             return self._control.sub(lambda m: f"text{self._nonce}{self.control_ids[m[0]]}x", value)
         if isinstance(value, Mapping):

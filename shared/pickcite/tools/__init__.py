@@ -1,0 +1,1 @@
+"""Choosing tools and writing calls: one policy for chat, middleware and retrievers."""
