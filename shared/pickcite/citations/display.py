@@ -1,14 +1,20 @@
 """A cited answer as Markdown, and its sources in words. Whatever was written stays text."""
 
+import secrets
 from urllib.parse import quote
 
 import regex
 
 from pickcite.citations import pieces
 from pickcite.citations.markdown import masked
+from pickcite.citations.references import MARKDOWN, Style, marked_up
 from pickcite.citations.results import CitedText
 from pickcite.citations.sources import file_in, first_in
+from pickcite.citations.styled import styled
 from pickcite.verification import Source
+
+ADDRESS = r"""https?://[^\s<>"]*[^\s<>".,;]"""
+"""A web address in a reference, without the stop after it."""
 
 
 def describe(source: Source) -> str:
@@ -19,14 +25,44 @@ def describe(source: Source) -> str:
     return f"{name}, p. {source.page}" if source.page else name
 
 
-def to_markdown(answer: CitedText) -> str:
-    text = "".join(piece.lead + _inert(piece) for piece in pieces.split(answer.text))
+def to_markdown(answer: CitedText, style: Style | None = None) -> str:
+    if style is not None:
+        return _in_style(answer, style)
+    text = _inert_text(answer.text)
     references = []
     for number, source in sorted(answer.cited_sources.items()):
         name = regex.sub(r"[\\`*_\[\]<>&!#|~$]", r"\\\g<0>", describe(source))
         link = f" <{url}>" if (url := web_address(source)) else ""
         references.append(f"- \\[{number}\\] {name}{link}")
     return "\n".join([text.rstrip(), "", *references]).strip("\n")
+
+
+def _in_style(answer: CitedText, style: Style) -> str:
+    """Each citation waits behind a stand-in, shaped like a marker, while the text is made inert."""
+    found, nonce = styled(answer, style, describe, web_address), secrets.token_hex(4)
+    parts, position = [], 0
+    for number, (start, end, _) in enumerate(found.replacements):
+        parts += [answer.text[position:start], f"[{nonce}-{number}]"]
+        position = end
+    text = regex.sub(
+        rf"\\?\[{nonce}-(\d+)\]",
+        lambda match: marked_up(found.replacements[int(match[1])][2], _escaped, MARKDOWN),
+        _inert_text("".join([*parts, answer.text[position:]])),
+    )
+    entries = (marked_up(entry, _escaped, MARKDOWN) for entry in found.entries)
+    return "\n\n".join([text.rstrip(), *entries]).strip("\n")
+
+
+def _escaped(text: str) -> str:
+    return regex.sub(
+        rf"(?P<address>{ADDRESS})|[\\`*_<>#|~$]|&(?=#?\w+;)|(?<=\])[(:]",
+        lambda match: f"<{match[0]}>" if match["address"] else "\\" + match[0],
+        text,
+    )
+
+
+def _inert_text(text: str) -> str:
+    return "".join(piece.lead + _inert(piece) for piece in pieces.split(text))
 
 
 def _inert(piece: pieces.Piece) -> str:

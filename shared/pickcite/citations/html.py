@@ -10,8 +10,10 @@ import regex
 from markdown_it.token import Token
 
 from pickcite.citations import markdown
-from pickcite.citations.display import describe, web_address
+from pickcite.citations.display import ADDRESS, describe, web_address
+from pickcite.citations.references import HTML, Style, marked_up
 from pickcite.citations.results import CheckedClaim, Citation, CitedText
+from pickcite.citations.styled import styled
 from pickcite.verification import Source, Verdict
 from pickcite.verification.sentences import STOPS
 
@@ -48,31 +50,33 @@ _STYLE = """<style>
 </style>"""
 
 
-def to_html(answer: CitedText) -> str:
-    references = "".join(
-        f"<li>[{number}] {_link(source)}</li>"
-        for number, source in sorted(answer.cited_sources.items())
-    )
+def to_html(answer: CitedText, style: Style | None = None) -> str:
+    if style is None:
+        marks = [(m.start, m.end, escape(answer.text[m.start : m.end])) for m in answer.markers]
+        entries = [f"[{n}] {_link(source)}" for n, source in sorted(answer.cited_sources.items())]
+    else:
+        found = styled(answer, style, describe, web_address)
+        marks = [(a, b, marked_up(text, _linked, HTML)) for a, b, text in found.replacements]
+        entries = [marked_up(entry, _linked, HTML) for entry in found.entries]
+    references = "".join(f"<li>{entry}</li>" for entry in entries)
     listed = f'<ul class="references">{references}</ul>' if references else ""
-    return (
-        f'<div class="pickcite" dir="auto">{_STYLE}{_summary(answer)}{_body(answer)}{listed}</div>'
-    )
+    body = _body(answer, marks, numbered=style is None)
+    return f'<div class="pickcite" dir="auto">{_STYLE}{_summary(answer)}{body}{listed}</div>'
 
 
-def _body(answer: CitedText) -> str:
+def _body(answer: CitedText, marks: Sequence[tuple[int, int, str]], numbered: bool) -> str:
     """The Markdown is rendered with a token of no meaning in each place where our own HTML goes."""
     evidence = defaultdict(list)
     for citation in answer.citations:
         evidence[citation.claim_start].append(citation)
     text, ends = answer.text, {marker.start: marker.end for marker in answer.markers}
     changes = [
-        (start, end, "", f'<span class="marker">{escape(text[start:end])}</span>')
-        for start, end in ends.items()
+        (start, end, "", f'<span class="marker">{mark}</span>') for start, end, mark in marks
     ]
     for claim in answer.claims:
         if evidence[claim.start] or claim.support is not None:
             at, before = _badge_place(text, claim, ends)
-            changes.append((at, at, before, _badge(claim, evidence[claim.start])))
+            changes.append((at, at, before, _badge(claim, evidence[claim.start], numbered)))
     nonce, parts, position = f"\ue000{secrets.token_hex(8)}", [], 0
     changes.sort(key=lambda change: change[:2])
     for number, (start, end, before, _) in enumerate(changes):
@@ -108,7 +112,7 @@ def _summary(answer: CitedText) -> str:
     return f"<p>{' '.join(counts)}</p>" if len(verdicts) > 1 else ""
 
 
-def _badge(claim: CheckedClaim, citations: Sequence[Citation]) -> str:
+def _badge(claim: CheckedClaim, citations: Sequence[Citation], numbered: bool) -> str:
     words = _words(claim.verdict)
     # Most claims are supported, and a word beside each would hide the ones that are not.
     is_quiet = claim.verdict in ("supported", "no_claim")
@@ -118,16 +122,17 @@ def _badge(claim: CheckedClaim, citations: Sequence[Citation]) -> str:
         f'<label class="verdict {claim.verdict}" title="{words}">'
         f'<input type="checkbox" aria-label="{words}: show the evidence">{sign}</label>'
         f'<span class="evidence"><span><b>{words.capitalize()}</b>{support}</span>'
-        f"{''.join(map(_in_context, citations))}</span>"
+        f"{''.join(_in_context(one, numbered) for one in citations)}</span>"
     )
 
 
-def _in_context(citation: Citation) -> str:
+def _in_context(citation: Citation, numbered: bool) -> str:
+    number = f"[{citation.source_number}] " * numbered  # A style has numbers of its own.
     text, start, end = citation.source.text, citation.source_start, citation.source_end
     before = "…" * (start > _CONTEXT) + text[max(0, start - _CONTEXT) : start]
     after = text[end : end + _CONTEXT] + "…" * (len(text) > end + _CONTEXT)
     return (
-        f'<span dir="auto"><b>[{citation.source_number}] {_link(citation.source)}</b><br>'
+        f'<span dir="auto"><b>{number}{_link(citation.source)}</b><br>'
         f"{escape(before)}<mark>{escape(citation.evidence)}</mark>{escape(after)}</span>"
     )
 
@@ -139,6 +144,14 @@ def _words(verdict: Verdict) -> str:
 def _link(source: Source) -> str:
     name, url = escape(describe(source)), web_address(source)
     return f'<a href="{escape(url)}" rel="noreferrer">{name}</a>' if url else name
+
+
+def _linked(text: str) -> str:
+    parts = map(escape, regex.split(f"({ADDRESS})", text))
+    return "".join(
+        f'<a href="{part}" rel="noreferrer">{part}</a>' if at % 2 else part
+        for at, part in enumerate(parts)
+    )
 
 
 def _link_open(renderer: Any, tokens: Sequence[Token], at: int, *rest: Any) -> str:

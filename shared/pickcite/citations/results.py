@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+from pickcite.citations.references import Style
 from pickcite.verification import Source, Verdict
 
 
@@ -112,17 +113,21 @@ class CitedText:
             tuple(replace(c, start=c.start + by, end=c.end + by) for c in self.claims),
         )
 
-    def to_markdown(self) -> str:
-        """The text, followed by a list of the cited sources with title, page and URL."""
+    def to_markdown(self, style: Style | None = None) -> str:
+        """The text, followed by a list of the cited sources with title, page and URL.
+
+        With a CSL `style`, such as "apa", "ieee" or the path of a .csl file, the markers and the
+        list are that style's, from each source's metadata.
+        """
         from pickcite.citations.display import to_markdown
 
-        return to_markdown(self)
+        return to_markdown(self, style)
 
-    def to_html(self) -> str:
+    def to_html(self, style: Style | None = None) -> str:
         """HTML without scripts, in which each claim shows its verdict and opens its evidence."""
         from pickcite.citations.html import to_html
 
-        return to_html(self)
+        return to_html(self, style)
 
     _repr_html_ = to_html
 
