@@ -8,9 +8,9 @@ import regex
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from pickcite.citations.evidence import terms
 from pickcite.files.documents.document import Document, Excerpt
 from pickcite.files.documents.passages import passages
+from pickcite.verification.words import terms
 
 if TYPE_CHECKING:
     from pickcite.decisions.fitting.head import Embed

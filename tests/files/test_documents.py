@@ -1,0 +1,119 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.sample_files import save_docx, save_pdf
+from pickcite import InputError
+from pickcite.files.documents import Document, find_files, folders, read_all
+from pickcite.files.documents.passages import SIZE, passages
+from pickcite.files.documents.search import Search
+
+
+def read(*paths):
+    notes = []
+    return read_all(find_files(paths, notes.append), "utf-8", notes.append), "\n".join(notes)
+
+
+def place_of(document, text):
+    start = document.text.index(text)
+    return document.place(start, start + len(text))
+
+
+def test_a_pdf_knows_its_pages_and_names_those_without_text(tmp_path):
+    pages = ["The county will not\npay for the break-\nwater", "this year.", "", "Dogs go free."]
+    [pdf], notes = read(save_pdf(tmp_path / "a.pdf", pages, Author="Ana Silva"))
+    assert place_of(pdf, "will not\npay for the break-\nwater\nthis year.") == "pp. 1-2"
+    assert place_of(pdf, "Dogs go free.\n") == "p. 4"
+    assert pdf.metadata == {"author": "Ana Silva"}
+    assert notes.endswith("no text on 1 of its pages: 3")
+
+
+def test_word_and_html_keep_their_words_and_tables(tmp_path):
+    save_docx(tmp_path / "a.docx", "Fares &amp; more", [["Adult", "Child"], ["7.50", "free"]])
+    page = (
+        '<meta charset="windows-1252"><title>Menu</title><script>var x</script><p>The café\n'
+        "is <b>not</b> 10<sup>3</sup> <a href=x>km</a> away.<table><tr><td>Tea<td>€2</table>"
+    )
+    (tmp_path / "b.HTML").write_bytes(page.encode("cp1252"))
+    (word, html), _ = read(tmp_path)
+    assert word.text == "Fares & more\n\n| Adult | Child |\n| --- | --- |\n| 7.50 | free |"
+    assert html.text.startswith("The café is not 10^3^ km away.\n\n| Tea | €2 |")
+    assert (html.metadata, place_of(html, "Tea")) == ({"title": "Menu"}, "line 3 of its text")
+
+
+def test_a_file_that_cannot_be_read_is_named_and_the_rest_go_on(tmp_path):
+    (tmp_path / "sub" / ".git").mkdir(parents=True)
+    (tmp_path / "sub" / ".git" / "HEAD").write_text("hidden")
+    (tmp_path / "sub" / "good.md").write_bytes(b"\xef\xbb\xbfOne\r\nTwo\r\nThree")
+    (tmp_path / "sub" / "loop").symlink_to(tmp_path)
+    save_pdf(tmp_path / "scan.pdf", [""])
+    for name in ("cut.pdf", "cut.docx", "latin.txt", "photo.png"):
+        (tmp_path / name).write_bytes(b"caf\xe9")
+    documents, notes = read(tmp_path, tmp_path / "sub" / "good.md")
+    [good] = [document for document in documents if document.text]
+    assert (good.text, place_of(good, "Two\nThree")) == ("One\nTwo\nThree", "lines 2-3")
+    for cause in (
+        "scan.pdf has no text. A scan needs OCR",
+        "cut.pdf cannot be read",
+        "cut.docx is not a Word document",
+        "latin.txt, line 1: not utf-8 text",
+        "loop is a link",
+        "1 .png",
+    ):
+        assert cause in notes
+
+
+def test_too_much_text_is_refused_before_any_is_read(tmp_path):
+    with (tmp_path / "huge.txt").open("wb") as file:
+        file.truncate(folders.MAX_TEXT + 1)
+    with pytest.raises(InputError, match="limit of 50,000,000 bytes of text"):
+        find_files([tmp_path], print)
+
+
+PIECES = st.sampled_from(
+    ["word ", "End. ", "\n", "\n\n", "\n# Head\n\n", "x" * 700, "很长。", "  "]
+)
+
+
+@given(st.lists(st.tuples(PIECES, st.integers(1, 80)), max_size=8))
+def test_passages_are_short_slices_that_lose_nothing(pieces):
+    text = "".join(piece * count for piece, count in pieces)
+    found = [passage.text for passage in passages(Document(Path("a"), text))]
+    assert all(0 < len(one) <= SIZE for one in found)
+    assert "".join("".join(found).split()) == "".join(text.split())
+
+
+def test_a_hard_wrapped_sentence_is_not_cut():
+    text = "The county will not\nPay for repairs to the\nnorthern breakwater. " * 60
+    found = [passage.text for passage in passages(Document(Path("a"), text))]
+    assert len(found) > 3
+    assert all(one.startswith("The county") and one.endswith("water.") for one in found)
+
+
+FACTS = {
+    "fares": "An adult single costs 7.50 euros.",
+    "pets": "Dogs must stay on a lead.",
+    "zh": "渡轮每天早上九点出发。",
+    "lost_property": "Items are kept for 60 days.",
+}
+DOCUMENTS = [Document(Path(f"{name}.txt"), text) for name, text in FACTS.items()]
+
+
+@pytest.mark.parametrize(
+    ("query", "name"),
+    [("May my DOG come?", "pets"), ("渡轮几点出发", "zh"), ("lost property", "lost_property")],
+)
+def test_a_passage_is_found_by_its_words_or_its_files_name(query, name):
+    assert Search(DOCUMENTS).best(query, 1)[0].text == FACTS[name]
+
+
+def test_a_query_with_no_known_word_gets_the_start_of_the_text():
+    assert Search(DOCUMENTS).best("Summarise!", 1)[0].text == FACTS["fares"]
+
+
+def test_with_embeddings_a_passage_is_found_by_its_meaning_too(minilm):
+    search = Search(DOCUMENTS, minilm)
+    assert search.best("Puppy rules?", 1)[0].text == FACTS["pets"]
+    assert search.best("渡轮几点出发", 1)[0].text == FACTS["zh"]
