@@ -1,7 +1,13 @@
+import io
+import json
 from pathlib import Path
 
-from tests.fakes import FakeEngine
+import pytest
+
+from benchmarks.sample_files import save_docx, save_pdf
 from tests.samples import FERRY
+
+FILLER = "Gulls nest on the northern cliffs in spring, and the paths there are closed to walkers."
 
 
 def test_the_demo_routes_and_cites(run, small_engine):
@@ -14,16 +20,60 @@ def test_the_demo_routes_and_cites(run, small_engine):
 def test_ask_prints_the_answer_and_its_evidence(run, small_engine):
     Path("dogs.txt").write_text(FERRY[0])
     Path("times.txt").write_text(f"Timetable\n\n{FERRY[3]}")
-    arguments = ["When does the ferry leave?", "dogs.txt", "times.txt", "--html", "a.html"]
+    arguments = ["When does the ferry leave?", "--html", "a.html", "dogs.txt", "times.txt"]
     status, printed, _ = run(small_engine, "ask", *arguments)
     assert status == 0
     assert "[2] times.txt, line 3" in printed
-    assert "<mark>The ferry leaves at 9.15 every morning.</mark>" in Path("a.html").read_text()
+    page = Path("a.html").read_text()
+    assert "<mark>The ferry leaves at 9.15 every morning.</mark>" in page
+    assert "times.txt, line 3" in page
 
 
-def test_a_missing_or_binary_file_is_named(run):
+def test_a_folder_longer_than_the_context_is_searched_and_the_page_is_cited(run, small_engine):
+    Path("docs").mkdir()
+    pages = ["\n".join([FILLER] * 11)] * 60
+    save_pdf(Path("docs/guide.pdf"), [*pages[:41], FERRY[3], *pages[41:]])
+    save_pdf(Path("docs/scan.pdf"), [""])
+    save_docx(Path("docs/pets.docx"), FERRY[0])
+    arguments = ["When does the ferry leave?", "docs", "--json", "--passages=2"]
+    status, printed, error = run(small_engine, "ask", *arguments)
+    found = json.loads(printed)
+    assert (status, "9.15" in found["answer"]) == (0, True)
+    evidence = found["claims"][0]["evidence"][0]
+    assert (evidence["file"], evidence["pages"]) == ("docs/guide.pdf", ["42", "42"])
+    assert "docs/scan.pdf has no text" in error
+
+
+def test_without_a_question_it_is_a_conversation(run, small_engine, monkeypatch):
+    Path("linux.md").write_text("On Linux, install the client with apt.")
+    Path("windows.md").write_text("On Windows, install the client with winget.")
+    Path("birds.md").write_text(f"{FILLER}\n\n" * 30)
+    typed = "How do I install the client on Linux?\n\nand on Windows?\n"
+    monkeypatch.setattr("sys.stdin", io.StringIO(typed))
+    status, printed, _ = run(small_engine, "ask", ".", "--json", "--passages=2")
+    first, second = map(json.loads, printed.splitlines())
+    assert (status, "apt" in first["answer"], "winget" in second["answer"]) == (0, True, True)
+    assert second["claims"][0]["evidence"][0]["file"] == "windows.md"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("Why? absent.txt a.txt", "no file or folder absent.txt"),
+        ("absent.txt a.txt", "no file absent.txt"),
+        ("Why?", "Name one to answer from"),
+        ("Why? scan.pdf", "scan.pdf cannot be read"),
+        ("Why? --html a.txt b.html", "would overwrite a.txt"),
+        ("Why? --html b.html a.txt", "would overwrite b.html"),
+        ("Why? . --html b.html", "would overwrite b.html"),
+        ("Why? a.txt --html missing/o.html", "missing does not exist"),
+        ("Why? a.txt --html o.html --style apx", "Unknown citation style"),
+        ("Why? a.txt --max-tokens 0", "max_tokens"),
+    ],
+)
+def test_a_wrong_command_is_refused_before_the_model_loads(refusal, arguments, cause):
+    Path("a.txt").write_text(FERRY[0])
+    Path("b.html").write_text(f"<p>{FERRY[1]}")
     Path("scan.pdf").write_bytes(b"%PDF\xff\xfe")
-    for name in ("scan.pdf", "absent.txt"):
-        status, _, error = run(FakeEngine(), "ask", "?", name)
-        assert status == 1
-        assert name in error
+    assert cause in refusal("ask", *arguments.split())
+    assert (Path("a.txt").read_text(), Path("b.html").read_text()[3:]) == (FERRY[0], FERRY[1])

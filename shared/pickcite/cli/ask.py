@@ -1,70 +1,121 @@
-"""Answer a question from text files, with citations."""
+"""Answer from files and folders, with citations. Without a question, hold a conversation."""
 
 import argparse
-import textwrap
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import get_args
 
-import regex
-
 from pickcite import concurrency
-from pickcite.chat.conversation import Turn
+from pickcite.chat import Reply
 from pickcite.chat.events import collect
 from pickcite.chat.responder import ChatRequest, respond
 from pickcite.chat.settings import ChatSettings
-from pickcite.citations import CitedText, Source
-from pickcite.citations.display import describe
+from pickcite.citations import CitedText
 from pickcite.citations.options import Policy
-from pickcite.cli import options
+from pickcite.citations.sources import MAX_SOURCES
+from pickcite.cli import library, options, pages, reports, terminal
+from pickcite.cli.dialogue import Dialogue
 from pickcite.engines.loading import EngineSource
-from pickcite.files.text import read_text
+from pickcite.errors import InputError
+
+PASSAGES = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("question")
-    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="UTF-8 text")
+    parser.usage = "%(prog)s [options] [QUESTION] PATH [PATH ...]"
+    parser.add_argument("first", metavar="QUESTION", help="leave it out for a conversation")
+    paths = parser.add_argument(
+        "paths", nargs="+", type=Path, metavar="PATH", help="text, HTML, PDF or Word, or a folder"
+    )
+    # Before Python 3.12, nargs="*" takes no argument that follows an option.
+    paths.required = False
+    parser.add_argument(
+        "--passages", type=int, default=PASSAGES, metavar="N", help=f"to use (default: {PASSAGES})"
+    )
     parser.add_argument("--policy", choices=get_args(Policy), default="required")
     parser.add_argument("--max-tokens", type=int, default=ChatSettings().max_tokens)
     parser.add_argument("--no-support", action="store_true", help="skip the support check")
-    parser.add_argument("--html", type=Path, metavar="FILE", help="also save the answer as HTML")
-    options.add_model(parser)
+    library.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    sources = [Source(read_text(path), str(path), path.name) for path in arguments.files]
+    question, paths = arguments.first, arguments.paths or []
+    if library.names_a_file(question):
+        question, paths = None, [Path(question), *paths]
+    elif not paths:
+        raise InputError(f"{question!r:.100} is no file or folder. Name one to answer from.")
+    elif not question.strip():
+        raise InputError("The question is empty.")
+    if not 1 <= arguments.passages <= MAX_SOURCES:
+        raise InputError(f"--passages must be from 1 to {MAX_SOURCES}.")
     settings = ChatSettings().overridden(
         policy=arguments.policy,
         max_tokens=arguments.max_tokens,
         check_support=not arguments.no_support,
     )
-    answer = print_answer(options.source(arguments), arguments.question, sources, settings)
-    if arguments.html:
-        page = f'<!doctype html><meta charset="utf-8">{answer.to_html()}'
-        arguments.html.write_text(page, encoding="utf-8")
+    embed = options.embeddings(arguments.embeddings)
+    pages.check(arguments, paths)
+    documents = library.read(arguments, paths)
+    dialogue = Dialogue(options.source(arguments), settings, documents, arguments.passages, embed)
+    dialogue.engine.get()
+    answers = []
+    for asked in _questions() if question is None else [question]:
+        try:
+            request = dialogue.request(asked)
+            reply = (_emit_answer if arguments.json else print_answer)(dialogue.engine, request)
+        except InputError as error:
+            if question is not None:
+                raise
+            terminal.note(error)
+            continue
+        dialogue.remember(asked, reply)
+        answers.append((asked, reply.answer))
+        pages.save(arguments, answers)
 
 
-def print_answer(
-    engine: EngineSource, question: str, sources: Sequence[Source], settings: ChatSettings
-) -> CitedText:
+def _questions() -> Iterator[str]:
+    if typed := sys.stdin.isatty():
+        with suppress(ImportError):
+            import readline  # noqa: F401  It gives `input` editing and a history.
+        terminal.note("ask a question. Ctrl-D ends the conversation.")
+    with suppress(EOFError):
+        while True:
+            shown = typed and sys.stdout.isatty()
+            if typed and not shown:
+                print("\n> ", end="", file=sys.stderr, flush=True)
+            if question := input("\n> " if shown else "").strip():
+                yield question
+
+
+def print_answer(engine: EngineSource, request: ChatRequest) -> Reply:
     """Print the answer as it streams, and then its evidence."""
     events = []
-    request = ChatRequest([Turn("user", question)], settings, sources)
-    for event in concurrency.iterate(respond(engine, request)):
-        events.append(event)
-        if isinstance(event, CitedText):
-            print(event.text, end="", flush=True)
-    print()
+    with closing(concurrency.iterate(respond(engine, request))) as stream:
+        for event in stream:
+            events.append(event)
+            if isinstance(event, CitedText | str):
+                terminal.show(event if isinstance(event, str) else event.text, end="")
+    terminal.show()
     reply = collect(events)
-    for citation in reply.answer.citations:
-        line = citation.source.text.count("\n", 0, citation.source_start) + 1
-        support = "" if citation.support is None else f", support {citation.support:.2f}"
-        print(f"\n  [{citation.source_number}] {describe(citation.source)}, line {line}{support}")
-        # A file's control characters must not reach the terminal.
-        evidence = regex.sub(r"[\p{Cc}\s]+", " ", citation.evidence)
-        print(textwrap.fill(evidence, 88, initial_indent=" " * 6, subsequent_indent=" " * 6))
+    places = {(c.source_number, c.source_start, c.source_end): c for c in reply.answer.citations}
+    for citation in places.values():
+        terminal.show()
+        reports.show_evidence(citation, 2, with_support=True)
     for claim in reply.end.unsupported:
-        print(f"\n  Not borne out by its evidence: {claim}")
-    if reply.end.finish_reason != "stop":
-        print("\n  The answer was cut short. Raise --max-tokens.")
-    return reply.answer
+        terminal.show(f"\n  Not borne out by its evidence: {claim}")
+    if reply.end.finish_reason == "repetition":
+        terminal.show("\n  The answer was ended, as the model began to repeat itself.")
+    elif reply.end.finish_reason != "stop":
+        terminal.show("\n  The answer was cut short. Raise --max-tokens.")
+    return reply
+
+
+def _emit_answer(engine: EngineSource, request: ChatRequest) -> Reply:
+    reply = collect(concurrency.iterate(respond(engine, request)))
+    question, end = request.turns[-1].text, reply.end
+    reports.emit_json(
+        reply, question=question, abstained=end.abstained, finish_reason=end.finish_reason
+    )
+    return reply

@@ -3,6 +3,8 @@
 import argparse
 
 from pickcite import concurrency
+from pickcite.chat.conversation import Turn
+from pickcite.chat.responder import ChatRequest
 from pickcite.chat.settings import ChatSettings
 from pickcite.citations import Source
 from pickcite.cli import options
@@ -55,4 +57,5 @@ def run(arguments: argparse.Namespace) -> None:
     shares = ", ".join(f"{desk} {p:.2f}" for desk, p in result.probabilities.items())
     print(f"Message: {arguments.message}\nRoute:   {result.label} ({shares})\nAnswer:  ", end="")
     pages = [Source(text, title=title) for title, text in PAGES[result.label].items()]
-    print_answer(engine, arguments.message, pages, ChatSettings(max_tokens=128))
+    turns = [Turn("user", arguments.message)]
+    print_answer(engine, ChatRequest(turns, ChatSettings(max_tokens=128), pages))

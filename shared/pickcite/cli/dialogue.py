@@ -1,0 +1,73 @@
+"""Questions about documents, one after another: what the model is shown for each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from pickcite import concurrency
+from pickcite.chat import Reply
+from pickcite.chat.conversation import Turn
+from pickcite.chat.followups import search_query
+from pickcite.chat.overflow import count_fitting
+from pickcite.chat.responder import ChatRequest
+from pickcite.chat.settings import ChatSettings
+from pickcite.citations import Source
+from pickcite.cli import library, terminal
+from pickcite.engines.loading import EngineSource
+from pickcite.files.documents import Document, Excerpt, passages
+from pickcite.tokens import TokenProducer
+
+if TYPE_CHECKING:
+    from pickcite.decisions.fitting.head import Embed
+
+_REMEMBERED = 4
+
+
+class Dialogue:
+    def __init__(
+        self,
+        engine: EngineSource,
+        settings: ChatSettings,
+        documents: Sequence[Document],
+        count: int,
+        embed: "Embed | None" = None,
+    ) -> None:
+        from pickcite.files.documents.search import Search
+
+        self.engine, self._settings, self._count = engine, settings, count
+        self._history: list[Turn] = []
+        documents = [document for document in documents if document.text]
+        is_short = sum(len(document.text) for document in documents) <= count * passages.SIZE
+        self._whole = library.sources_of(map(Excerpt.whole, documents)) if is_short else []
+        self._search = Search(documents, embed)
+        if not is_short:
+            found = len(self._search.passages)
+            terminal.note(f"answering from the best {min(count, found)} of {found:,} passages")
+
+    def request(self, question: str) -> ChatRequest:
+        """Short documents are shown whole. Where room is short, the oldest turns go first."""
+        turns = [*self._history, Turn("user", question)]
+        if self._whole and self._fitting(turns, self._whole) == len(self._whole):
+            return ChatRequest(turns, self._settings, self._whole)
+        query: str | None = question
+        if self._history:
+            query = concurrency.run(search_query(self.engine, turns, self._settings))
+        sources = library.sources_of(self._search.best(query, self._count) if query else ())
+        while (count := self._fitting(turns, sources)) < len(sources) and turns[2:]:
+            turns = turns[2:]
+        if count < len(sources):
+            terminal.note(f"the model's context has room for {count} of {len(sources)} passages")
+        return ChatRequest(turns, self._settings, sources[:count])
+
+    def remember(self, question: str, reply: Reply) -> None:
+        """Of the passages that were found, only those that were cited stay in view."""
+        end, cited = reply.end, reply.answer.cited_sources
+        kept = {n: source for n, source in end.kept.items() if self._whole or n in cited}
+        said = Turn("assistant", reply.answer.text, source_numbers=end.source_numbers, kept=kept)
+        self._history = [*self._history, Turn("user", question), said][-2 * _REMEMBERED :]
+
+    def _fitting(self, turns: Sequence[Turn], sources: Sequence[Source]) -> int:
+        """Without the earlier turns' sources, which a reply drops when it needs their room."""
+        engine, bare = self.engine.get(), [replace(turn, kept={}) for turn in turns]
+        producer = TokenProducer(engine=engine)
+        return count_fitting(producer, engine.context_length, bare, sources, self._settings)

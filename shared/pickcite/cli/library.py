@@ -1,0 +1,68 @@
+"""The files that `ask` and `check` take their sources from."""
+
+import argparse
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from pickcite.citations import Citation, Source
+from pickcite.cli import options, terminal
+from pickcite.errors import InputError
+from pickcite.files.documents import Document, Excerpt, find_files, read_all
+from pickcite.files.documents.formats import READ_IN_FOLDERS
+
+_EXCERPT = "pickcite.excerpt"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_reading(parser)
+    parser.add_argument("--json", action="store_true", help="print the result as data")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="also save it as a web page")
+    parser.add_argument("--style", help="of the page's references: apa, ieee, or a .csl file")
+    options.add_model(parser)
+
+
+def names_a_file(value: str) -> bool:
+    """Whether an argument that may also be text is a path, be it a misspelt one."""
+    if os.path.exists(value):
+        return True
+    if value.split() == [value] and (Path(value).suffix.lower() in READ_IN_FOLDERS - {""}):
+        raise InputError(f"There is no file {value}.")
+    return False
+
+
+def read(arguments: argparse.Namespace, paths: Sequence[Path], *others: Path) -> list[Document]:
+    """`others` are inputs that are no sources."""
+    # A folder may hold the answer that is being checked, or the page of an earlier run.
+    ours = [path for path in (*others, arguments.html) if path and path.is_file()]
+    files = [
+        path
+        for path in find_files(paths, terminal.note)
+        if path in paths or not any(map(path.samefile, ours))
+    ]
+    return read_all(files, arguments.encoding, terminal.note)
+
+
+def sources_of(excerpts: Iterable[Excerpt]) -> list[Source]:
+    return [
+        Source(
+            excerpt.text,
+            id=f"{terminal.path_text(excerpt.document.path)}:{excerpt.start}",
+            title=terminal.path_text(Path(excerpt.document.path.name)),
+            metadata={_EXCERPT: excerpt},
+        )
+        for excerpt in excerpts
+    ]
+
+
+def excerpt_of(source: Source) -> Excerpt:
+    return source.metadata.get(_EXCERPT) or Excerpt.whole(
+        Document(Path(source.title or ""), source.text)
+    )
+
+
+def evidence_of(citation: Citation) -> Excerpt:
+    """Where in its file a citation's evidence is."""
+    shown = excerpt_of(citation.source)
+    start, end = shown.start + citation.source_start, shown.start + citation.source_end
+    return Excerpt(shown.document, start, end)

@@ -1,0 +1,63 @@
+"""The web page that `--html` saves."""
+
+import argparse
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from html import escape
+from pathlib import Path
+
+from pickcite.citations import Citation, CitedText
+from pickcite.citations.references import load_style
+from pickcite.cli import library, options, terminal
+from pickcite.cli.outputs import check_outputs
+from pickcite.errors import InputError
+from pickcite.saving import replacing
+
+_START = b'<!doctype html><meta charset="utf-8">'
+
+
+def check(arguments: argparse.Namespace, inputs: Sequence[Path]) -> None:
+    path: Path | None = arguments.html
+    check_outputs([path], [*inputs, *options.named_files(arguments)])
+    if arguments.style:
+        if path is None:
+            raise InputError("--style is for the page that --html saves.")
+        load_style(arguments.style)
+    if path and path.is_file():
+        with path.open("rb") as file:
+            start = file.read(len(_START) + 20)
+        # In `--html a.txt b.txt`, the first was meant as a source.
+        if start and not start.startswith(_START + b'<div class="pickcite'):
+            raise InputError(
+                f"--html would overwrite {path}, which is no page that pickcite saved. "
+                "Name a new file after --html."
+            )
+
+
+def save(arguments: argparse.Namespace, answers: Iterable[tuple[str, CitedText]]) -> None:
+    """Each answer under its question, if it has one."""
+    if arguments.html:
+        body = "".join(
+            f'<h2 dir="auto">{escape(question)}</h2>' * bool(question)
+            + replace(answer, citations=tuple(map(_located, answer.citations))).to_html(
+                arguments.style
+            )
+            for question, answer in answers
+        )
+        page = f'<div class="pickcite-page" style="font-family: sans-serif">{body}</div>'
+        with replacing(arguments.html) as file:
+            file.write(_START + page.encode(errors="replace"))
+
+
+def _located(citation: Citation) -> Citation:
+    """With a source that is named by its file, and by the evidence's page or lines."""
+    found = library.evidence_of(citation)
+    document, name = found.document, terminal.path_text(found.document.path)
+    pages = document.pages_of(found.start, found.end)
+    source = replace(
+        citation.source,
+        title=name if pages else f"{name}, {document.place(found.start, found.end)}",
+        page=pages and "-".join(dict.fromkeys(pages)),
+        metadata={"title": citation.source.title, **document.metadata},
+    )
+    return replace(citation, source=source)
