@@ -17,8 +17,9 @@ ARTICLE = {
     "volume": 3,
     "doi": "https://doi.org/10.1000/x_1",
 }
+PAGE = {"author": "Silva, Ana", "accessed": "2024-05-06"}
 SOURCES = [
-    Source("a", title="Fares", url="https://example.org/fares", metadata={"author": "Silva, Ana"}),
+    Source("a", title="Fares", url="https://example.org/fares", metadata=PAGE),
     Source("b", page="12", metadata=ARTICLE),
     Source("c", page="14", metadata=ARTICLE),
     Source("d", file="notes.md"),
@@ -41,7 +42,7 @@ def test_apa_names_authors_in_the_text_and_lists_each_work_once():
     assert ANSWER.to_markdown("apa").split("\n\n") == [
         "Tides matter (Silva, n.d.; van der Berg & Li, 2020, p. 12). "
         "They vary (van der Berg & Li, 2020, p. 14). Bring a coat (*Notes.md*, n.d.).",
-        "Silva, A. (n.d.). *Fares*. <https://example.org/fares>",
+        "Silva, A. (n.d.). *Fares*. Retrieved May 6, 2024, from <https://example.org/fares>",
         "van der Berg, Z., & Li, B. (2020). Tides and ferries. *Harbour Review*, *3*. "
         "<https://doi.org/10.1000/x_1>",
         "*notes.md*. (n.d.).",

@@ -12,6 +12,7 @@ from pickcite.verification import Source
 _KEYS = {
     "author": ("author", "authors"),
     "issued": ("issued", "date", "year", "published", "publication_date", "creationdate"),
+    "accessed": ("accessed",),
     "DOI": ("doi",),
     "container-title": ("container-title", "journal"),
     "volume": ("volume",),
@@ -38,6 +39,7 @@ def work_of(source: Source, name: str, url: str | None) -> dict[str, Any]:
     work: dict[str, Any] = {
         "author": _names(given.pop("author", ())),
         "issued": _date(given.pop("issued", "")),
+        "accessed": _date(given.pop("accessed", "")),
         "title": _plain(metadata.get("title") or name),
         "URL": url,
         **{variable: _plain(value) for variable, value in given.items()},
@@ -45,9 +47,7 @@ def work_of(source: Source, name: str, url: str | None) -> dict[str, Any]:
     work["DOI"] = regex.sub(
         r"(?i)\A(?:https?://(?:dx\.)?doi\.org/|doi: ?)", "", work.get("DOI", "")
     )
-    # For an undated web page, styles want the day on which it was read.
-    usual = "webpage" if url and work["issued"] else "document"
-    usual = "article-journal" if "container-title" in work else usual
+    usual = "article-journal" if "container-title" in work else "webpage" if url else "document"
     work["type"] = metadata["type"] if metadata.get("type") in _TYPES else usual
     return {variable: value for variable, value in work.items() if value}
 
