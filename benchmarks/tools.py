@@ -1,10 +1,14 @@
 """Tool selection and tool calls, beside MiniLM, LLMToolSelectorMiddleware and the native format."""
 
 import json
+import secrets
+import time
 from collections.abc import Sequence
+from contextlib import aclosing
+from functools import cache
+from statistics import median
 from typing import Any
 
-import regex
 from langchain.agents.middleware import (
     AgentMiddleware,
     LLMToolSelectorMiddleware,
@@ -15,14 +19,16 @@ from langchain_core.exceptions import OutputParserException
 from langchain_core.messages import HumanMessage
 from langchain_core.tools import StructuredTool
 
-from benchmarks import peers
-from benchmarks.harness import Bench, MiniLM, Row, parser, seconds, share, shuffled
+from benchmarks.harness import Bench, MiniLM, Row, encoder, parser, seconds, share, shuffled
+from benchmarks.native import calls_in, write_freely
 from langchain_pickcite import ChatPickcite, ToolRouterMiddleware
-from pickcite import Sampling
-from pickcite.chat.tool_calls import schema_error
+from pickcite.decisions import Option
+from pickcite.decisions.fitting.head import label_text
+from pickcite.engines.schemas import schema_error
 
 DATA = "bfcl_tools"
 PEER_ROWS = 30
+TIMED_ROWS = 5
 POOL = 200
 MAX_TOKENS = 160
 
@@ -59,8 +65,18 @@ def summary(results: Sequence[Row]) -> str:
 
 
 def by_embedding(row: Row) -> list[str]:
-    described = {tool["name"]: tool["description"] for tool in row["tools"]}
-    return peers.nearest(described, [row["request"]])[0]
+    """The tools' names by falling cosine similarity to the request."""
+
+    def nearness(tool: Row) -> float:
+        text = label_text(Option(tool["name"], tool["description"]))
+        return float(vector(text) @ vector(row["request"]))
+
+    return [tool["name"] for tool in sorted(row["tools"], key=nearness, reverse=True)]
+
+
+@cache
+def vector(text: str) -> Any:
+    return encoder().encode(text)
 
 
 def selection(bench: Bench, count: int) -> None:
@@ -91,48 +107,76 @@ def pool(bench: Bench, count: int) -> None:
     results = bench.run(f"tools-pool-{count}", rows, lambda row: select(bench, ours, row))
     found = share([r["label"] in r["kept"] for r in results])
     print(f"{len(catalogue)} tools: among the first three {found}, {seconds(results)}")
-    described = {name: tool["description"] for name, tool in catalogue.items()}
-    ranked = peers.nearest(described, [row["request"] for row in rows])
-    print(f"  MiniLM: {share([r['label'] in n[:3] for r, n in zip(rows, ranked, strict=True)])}")
+    print(f"  MiniLM: {share([row['label'] in by_embedding(row)[:3] for row in rows])}")
 
 
 def calls(bench: Bench, count: int) -> None:
     async def by_read(row: Row) -> Row:
-        llm = ChatPickcite(engine=bench.engine, max_tokens=MAX_TOKENS).bind_tools(row["tools"])
-        # A reply in words is cut at once, since only the choice is scored.
-        async for message in llm.astream(row["request"]):
-            made = getattr(message, "tool_call_chunks", [])
-            break
-        return {"kept": [call["name"] for call in made], "arguments": [c["args"] for c in made]}
+        llm = ChatPickcite(engine=bench.engine, max_tokens=MAX_TOKENS)
+        reply = await llm.bind_tools(row["tools"], parallel_tool_calls=False).ainvoke(
+            row["request"]
+        )
+        return {
+            "kept": [call["name"] for call in [*reply.tool_calls, *reply.invalid_tool_calls]],
+            "arguments": [json.dumps(call["args"]) for call in reply.tool_calls]
+            + [call["args"] for call in reply.invalid_tool_calls],
+            "probability": reply.response_metadata["call_probability"],
+        }
 
     results = bench.run("tools-calls", rows_of(bench, count), by_read)
     print(f"ChatPickcite.bind_tools: {summary(results)}, {validity(results)}")
-    print(f"  on the peer's rows: {summary(results[:PEER_ROWS])}")
+    for bound in (0.5, 0.2, 0.1, 0.05):
+        held = [r | {"kept": []} if 1 - r["probability"] > bound else r for r in results]
+        print(f"  none_above={bound}: {summary(held)}")
+    print(f"  MiniLM: {share([by_embedding(r)[0] == r['label'] for r in results if r['label']])}")
+
+
+def specs(row: Row) -> list[Row]:
+    return [{"type": "function", "function": tool} for tool in row["tools"]]
 
 
 def own_format(bench: Bench, count: int) -> None:
     async def native(row: Row) -> Row:
-        prompt = bench.engine.render(
-            [{"role": "user", "content": row["request"]}],
-            tools=[{"type": "function", "function": tool} for tool in row["tools"]],
-            chat_template_kwargs={"enable_thinking": False},
-        )
-        stream = bench.engine.agenerate(prompt, Sampling(max_tokens=MAX_TOKENS))
-        return parse_native("".join([delta.text async for delta in stream]))
+        asked = [{"role": "user", "content": row["request"]}]
+        text = await write_freely(bench.engine, asked, specs(row), MAX_TOKENS)
+        made = calls_in(text)[:1]
+        return {
+            "kept": [name for name, _ in made],
+            "arguments": [json.dumps(arguments) for _, arguments in made],
+            "failed": not made and '"name"' in text,
+        }
 
-    results = bench.run("tools-native", rows_of(bench, min(count, PEER_ROWS)), native)
+    results = bench.run("tools-native", rows_of(bench, count), native)
     print(f"The model's own format: {summary(results)}, {validity(results)}")
 
 
-def parse_native(text: str) -> Row:
-    """The first `{"name": ..., "arguments": ...}`, as Hermes-style templates ask for it."""
-    if not (start := regex.search(r'\{\s*"name"', text)):
-        return {"kept": [], "arguments": []}
-    try:
-        call, _ = json.JSONDecoder().raw_decode(text, start.start())
-    except ValueError:
-        return {"kept": [], "arguments": [], "failed": True}
-    return {"kept": [call["name"]], "arguments": [json.dumps(call.get("arguments"))]}
+def timing(bench: Bench, count: int) -> None:
+    """One request at a time, until the caller knows the tool: first with new tools, then cached."""
+
+    async def by_read(row: Row, messages: list[Row]) -> None:
+        llm = ChatPickcite(engine=bench.engine, max_tokens=MAX_TOKENS).bind_tools(row["tools"])
+        async with aclosing(llm.astream(messages)) as chunks:
+            await anext(chunks)
+
+    async def freely(row: Row, messages: list[Row]) -> None:
+        await write_freely(bench.engine, messages, specs(row), MAX_TOKENS)
+
+    async def measure(row: Row) -> Row:
+        found = {}
+        for way in (by_read, freely):
+            # A system message of its own keeps each way from the other's cached prefix.
+            system = {"role": "system", "content": f"Session {secrets.token_hex(2)}."}
+            for state, greeting in (("new", ""), ("cached", "Hello. ")):
+                started = time.perf_counter()
+                await way(row, [system, {"role": "user", "content": greeting + row["request"]}])
+                found[f"{way.__name__} {state}"] = time.perf_counter() - started
+        return found
+
+    rows = [row for row in rows_of(bench, count) if row["label"]][:TIMED_ROWS]
+    results = bench.run("tools-timing", rows, measure, width=1)
+    for state in ("new", "cached"):
+        ours, free = (median(r[f"{way} {state}"] for r in results) for way in ("by_read", "freely"))
+        print(f"{state} tools: {ours:.2f} s, free {free:.2f} s, {free / ours:.1f}x (n={len(rows)})")
 
 
 def validity(results: Sequence[Row]) -> str:
@@ -147,7 +191,9 @@ def validity(results: Sequence[Row]) -> str:
     return f"valid arguments {share(valid)} with {cut} more cut by max_tokens"
 
 
-PARTS = {part.__name__: part for part in (selection, stock_selector, pool, calls, own_format)}
+PARTS = {
+    part.__name__: part for part in (selection, stock_selector, pool, calls, own_format, timing)
+}
 
 
 def main() -> None:

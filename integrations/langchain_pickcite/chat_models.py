@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from langchain_core.documents import Document
-from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.language_models import BaseChatModel, LanguageModelInput, ModelProfile
 from langchain_core.language_models.chat_models import agenerate_from_stream
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
@@ -28,8 +28,8 @@ from pickcite import InputError, concurrency
 from pickcite.chat.conversation import with_searches
 from pickcite.chat.responder import ChatRequest, respond
 from pickcite.chat.settings import ChatSettings
-from pickcite.chat.tool_calls import tool_choice_of
 from pickcite.engines.fields import EngineFields
+from pickcite.tools.definitions import tool_choice_of
 
 _RETRIEVER_ARGUMENTS = convert_to_openai_tool(RetrieverInput)["function"]["parameters"][
     "properties"
@@ -62,6 +62,28 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
         named = {name: repr(value) for name, value in own.items() if value is not None}
         return self.model_dump(include={"model", *ChatSettings.model_fields}) | named
 
+    def _resolve_model_profile(self) -> ModelProfile:
+        """This loads nothing, so a model that is not loaded yet may not know its context."""
+        profile = ModelProfile(
+            open_weights=True,
+            text_inputs=True,
+            image_inputs=False,
+            audio_inputs=False,
+            video_inputs=False,
+            text_outputs=True,
+            max_output_tokens=self.max_tokens,
+            temperature=True,
+            tool_calling=True,
+            tool_choice=True,
+            tool_call_streaming=True,
+            structured_output=True,
+        )
+        engine = self._source.loaded()
+        context = engine.context_length if engine else self.engine_kwargs.get("max_model_len")
+        if isinstance(context, int) and context > 0:
+            profile["max_input_tokens"] = context - 1
+        return profile
+
     def get_token_ids(self, text: str) -> list[int]:
         return self._producer.encode(text)
 
@@ -87,8 +109,12 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
         parallel_tool_calls: bool | None = None,
         **kwargs: Any,
     ) -> Runnable[LanguageModelInput, AIMessage]:
-        """Arguments always follow the tool's schema, and a reply holds at most one call."""
-        converted = [convert_to_openai_tool(tool) for tool in tools]
+        """Arguments always follow the tool's schema, so `strict` changes nothing."""
+        converted = list(map(structured.to_openai_tool, tools))
+        if finals := [getattr(t, "name", "") for t in tools if structured.is_response_format(t)]:
+            kwargs["final_tools"] = finals
+        if parallel_tool_calls is not None:
+            kwargs["parallel_tool_calls"] = parallel_tool_calls
         return self.bind(tools=converted, tool_choice=tool_choice_of(tool_choice), **kwargs)
 
     def with_structured_output(
@@ -164,11 +190,13 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
         documents: Sequence[Document | str] | None = None,
         tools: Sequence[Any] = (),
         tool_choice: Any = None,
+        parallel_tool_calls: bool | None = None,
+        final_tools: Sequence[str] = (),
         response_format: Any = None,
         stream: bool = False,
         **settings: Any,
     ) -> ChatRequest:
-        tools = [convert_to_openai_tool(tool) for tool in tools]
+        tools = list(map(structured.to_openai_tool, tools))
         retrievers = [tool["function"]["name"] for tool in tools if _is_retriever(tool)]
         return ChatRequest(
             with_searches([to_turn(message) for message in messages], retrievers),
@@ -177,6 +205,8 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
             tools,
             tool_choice_of(tool_choice),
             None if response_format is None else structured.json_schema(response_format),
+            parallel_tool_calls is not False,
+            final_tools,
         )
 
 

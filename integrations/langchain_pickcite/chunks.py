@@ -1,14 +1,17 @@
 """A reply's events as message chunks."""
 
+import re
 from typing import Any
 
 from langchain_core.messages import AIMessageChunk
 from langchain_core.messages.ai import InputTokenDetails, UsageMetadata
 from langchain_core.messages.tool import tool_call_chunk
 
-from pickcite.chat.events import End, Event, Thought, ToolCall
+from pickcite.chat.events import Arguments, End, Event, Thought, ToolCall
 from pickcite.citations import Citation, CitedText
 from pickcite.engines import Usage
+
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
 class ChunkWriter:
@@ -17,6 +20,8 @@ class ChunkWriter:
     def __init__(self, model: str) -> None:
         self._model = model
         self._blocks = 0
+        self._spoke = False
+        self._call_id: str | None = None
 
     def write(self, event: Event) -> AIMessageChunk:
         match event:
@@ -24,15 +29,16 @@ class ChunkWriter:
                 self._blocks = 1  # In LangChain's v1 output, the thought is block 0.
                 return AIMessageChunk(content="", additional_kwargs={"reasoning_content": text})
             case str(text):
+                self._spoke = True
                 return AIMessageChunk(content=text)
             case CitedText():
                 self._blocks += 1
                 return AIMessageChunk(content=[text_block(event) | {"index": self._blocks - 1}])
-            case ToolCall(id_, name, arguments, error):
-                if error:
-                    return _invalid(event)
-                call = tool_call_chunk(name=name, args=arguments, id=id_, index=self._blocks)
-                return AIMessageChunk(content="", tool_call_chunks=[call])
+            case Arguments(text=text):
+                return self._call_chunk(event, text)
+            case ToolCall():
+                unsent = "" if event.id == self._call_id else event.arguments
+                return self._call_chunk(event, unsent + _spoiler(event))
             case End():
                 return AIMessageChunk(
                     content="",
@@ -40,6 +46,17 @@ class ChunkWriter:
                     usage_metadata=usage_metadata(event.usage),
                     chunk_position="last",
                 )
+
+    def _call_chunk(self, call: Arguments | ToolCall, text: str) -> AIMessageChunk:
+        first, self._call_id = call.id != self._call_id, call.id
+        self._blocks += first
+        chunk = tool_call_chunk(
+            name=call.name if first else None,
+            args=text,
+            id=call.id if first else None,
+            index=self._blocks - 1 + self._spoke,
+        )
+        return AIMessageChunk(content="", tool_call_chunks=[chunk])
 
 
 def usage_metadata(usage: Usage) -> UsageMetadata:
@@ -56,11 +73,12 @@ def usage_metadata(usage: Usage) -> UsageMetadata:
     }
 
 
-def _invalid(call: ToolCall) -> AIMessageChunk:
-    # LangChain completes cut JSON and would run the tool with it, unless it cannot be parsed.
-    arguments = f"{call.error} Got: {call.arguments}"
-    chunk = tool_call_chunk(name=call.name, args=f"Invalid. {arguments}", id=call.id, index=0)
-    return AIMessageChunk(content="", tool_call_chunks=[chunk])
+def _spoiler(call: ToolCall) -> str:
+    """LangChain completes cut JSON and would run the tool with it, unless brackets mismatch."""
+    if not call.error:
+        return ""
+    in_string = '"' in _STRING.sub("", call.arguments)
+    return ' "' * in_string + f" [}} Invalid. {call.error}"
 
 
 def text_block(cited: CitedText) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from langchain_core.messages import (
     AIMessage,
     BaseMessage,
     ChatMessage,
+    FunctionMessage,
     HumanMessage,
     SystemMessage,
     ToolMessage,
@@ -19,6 +20,7 @@ from pydantic import BaseModel
 from langchain_pickcite.documents import block_source, to_sources
 from pickcite import InputError, UnsupportedError
 from pickcite.chat.conversation import Call, Conversation, Turn
+from pickcite.chat.providers import read_call
 from pickcite.citations import Source
 from pickcite.citations.sources import from_records
 from pickcite.prompts import Message
@@ -26,8 +28,9 @@ from pickcite.prompts.limits import check_input
 from pickcite.prompts.messages import image_url
 
 _MEDIA = {"image", "image_url", "audio", "input_audio", "video", "file", "document"}
-# Tool calls are read from `tool_calls`, and chat templates leave earlier thoughts out.
-_NOT_CONTENT = {"tool_call", "tool_call_chunk", "tool_use", "reasoning", "thinking"}
+# Tool calls are read apart, and chat templates leave earlier thoughts out.
+_CALLS = {"tool_call", "tool_use", "function_call"}
+_NOT_CONTENT = {*_CALLS, "tool_call_chunk", "invalid_tool_call", "reasoning", "thinking"}
 
 
 def to_state(state: object) -> Any:
@@ -101,7 +104,7 @@ def to_turn_without_media(message: BaseMessage) -> Turn:
 def to_turn(message: BaseMessage) -> Turn:
     text, sources = _content(message)
     if isinstance(message, AIMessage):
-        calls = [Call(call["id"] or "", call["name"], call["args"]) for call in message.tool_calls]
+        calls = _calls(message)
         numbers, kept = map(message.response_metadata.get, ("source_numbers", "sources"))
         return Turn(
             "assistant", text, sources, calls, source_numbers=numbers, kept=from_records(kept)
@@ -112,11 +115,26 @@ def to_turn(message: BaseMessage) -> Turn:
         return Turn(
             "tool", text, sources, call_id=message.tool_call_id, failed=message.status == "error"
         )
+    if isinstance(message, FunctionMessage):
+        return Turn("tool", text, sources, call_id=message.name)
     if isinstance(message, HumanMessage | SystemMessage):
         return Turn("user" if isinstance(message, HumanMessage) else "system", text, sources)
     if isinstance(message, ChatMessage):
         return Turn(message.role, text, sources)
     raise InputError(f"A {type(message).__name__} cannot be sent to the model.")
+
+
+def _calls(message: AIMessage) -> list[Call]:
+    """From wherever a provider left them. Invalid calls count too, or a retry would never end."""
+    extra = message.additional_kwargs
+    blocks = [block for block in message.content if isinstance(block, dict)]
+    found = (
+        [*message.tool_calls, *(call for call in message.invalid_tool_calls if call["name"])]
+        or extra.get("tool_calls")
+        or [block for block in blocks if block.get("type") in _CALLS]
+        or filter(None, [extra.get("function_call")])
+    )
+    return list(map(read_call, found))
 
 
 def _documents(artifact: object) -> list[Document] | None:

@@ -21,11 +21,13 @@ from pydantic import ConfigDict
 
 from llama_index_pickcite.messages import ResponseWriter, arguments_of, to_turn, with_nodes
 from pickcite import InputError, concurrency
+from pickcite.chat.events import Arguments
 from pickcite.chat.responder import ChatRequest, respond
 from pickcite.chat.settings import ChatSettings
-from pickcite.chat.tool_calls import schema_error, tool_choice_of
 from pickcite.citations import Source
 from pickcite.engines.fields import EngineFields
+from pickcite.engines.schemas import schema_error
+from pickcite.tools.definitions import tool_choice_of
 
 
 class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
@@ -126,6 +128,7 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
             "messages": [*(chat_history or ()), *filter(None, latest)],
             "tools": [tool.metadata.to_openai_tool(skip_length_check=True) for tool in tools],
             "retrievers": [t.metadata.name for t in tools if isinstance(t, RetrieverTool)],
+            "parallel_tool_calls": allow_parallel_tool_calls,
             **kwargs,
             "tool_choice": kwargs.get("tool_choice") or tool_required,
         }
@@ -178,6 +181,7 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
         sources: Sequence[Source] | None = None,
         tools: Sequence[dict[str, Any]] = (),
         tool_choice: Any = None,
+        parallel_tool_calls: bool = True,
         retrievers: Collection[str] = (),
         json_schema: dict[str, Any] | None = None,
         **settings: Any,
@@ -190,11 +194,14 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
             tools,
             tool_choice_of(tool_choice),
             json_schema,
+            parallel_tool_calls,
         )
         writer = ResponseWriter(self.model)
         async with aclosing(respond(self._source, request)) as events:
             async for event in events:
-                yield writer.write(event)
+                # LlamaIndex has no form for a part of a call.
+                if not isinstance(event, Arguments):
+                    yield writer.write(event)
 
 
 def _completion(response: ChatResponse) -> CompletionResponse:

@@ -18,7 +18,8 @@ from llama_index.core.base.llms.types import (
 from llama_index_pickcite.nodes import retrieved_sources
 from pickcite import UnsupportedError
 from pickcite.chat.conversation import Call, Turn
-from pickcite.chat.events import End, Event, Reply, Thought, ToolCall
+from pickcite.chat.events import End, Reply, Thought, ToolCall
+from pickcite.chat.providers import read_call
 from pickcite.citations import Citation, CitedText, Source
 from pickcite.citations.sources import from_records, to_records
 
@@ -40,7 +41,7 @@ def to_turn(message: ChatMessage) -> Turn:
         _ROLES.get(message.role.value, message.role.value),
         "\n".join(texts),
         sources or None,
-        calls,
+        calls or list(map(read_call, message.additional_kwargs.get("tool_calls") or ())),
         call_id=message.additional_kwargs.get("tool_call_id"),
         source_numbers=message.additional_kwargs.get("source_numbers"),
         kept=from_records(message.additional_kwargs.get("sources")),
@@ -75,15 +76,15 @@ class ResponseWriter:
     def __init__(self, model: str) -> None:
         self._model = model
         self._answer, self._thought = CitedText(), ""
-        self._call: ToolCall | None = None
+        self._calls: list[ToolCall] = []
 
-    def write(self, event: Event) -> ChatResponse:
+    def write(self, event: Thought | str | CitedText | ToolCall | End) -> ChatResponse:
         match event:
             case Thought(text):
                 self._thought += text
                 return self._response("", {"thinking_delta": text})
             case ToolCall():
-                self._call = event
+                self._calls.append(event)
                 return self._response("", {})
             case End():
                 return self._last(event)
@@ -100,16 +101,16 @@ class ResponseWriter:
         }
         response = self._response("", end.metadata(self._model) | usage)
         response.additional_kwargs.pop("sources", None)  # The message holds them.
-        if self._call and self._call.error:
-            response.additional_kwargs["invalid_tool_call"] = (
-                f"{self._call.name}: {self._call.error}"
-            )
+        if invalid := next((call for call in self._calls if call.error), None):
+            response.additional_kwargs["invalid_tool_call"] = f"{invalid.name}: {invalid.error}"
         if end.source_numbers:
             response.message.additional_kwargs["source_numbers"] = end.source_numbers
             response.message.additional_kwargs["sources"] = to_records(end.kept)
         response.raw = {
             "usage": usage,
-            "reply": Reply(self._answer, self._thought, self._call, end),
+            "reply": Reply(
+                self._answer, self._thought, next(iter(self._calls), None), end, tuple(self._calls)
+            ),
         }
         return response
 
@@ -121,7 +122,7 @@ class ResponseWriter:
         blocks: list[Any] = [ThinkingBlock(content=self._thought)] if self._thought else []
         if self._answer.text:
             blocks += [TextBlock(text=self._answer.text), *map(_citation, self._answer.citations)]
-        if (call := self._call) and not call.error:
+        for call in (call for call in self._calls if not call.error):
             arguments = json.loads(call.arguments)
             blocks.append(
                 ToolCallBlock(tool_call_id=call.id, tool_name=call.name, tool_kwargs=arguments)

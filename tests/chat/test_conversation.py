@@ -1,6 +1,6 @@
 from pickcite.chat.conversation import Call, Conversation, Turn
-from pickcite.chat.tool_history import for_template
 from pickcite.citations import CitationOptions, Source
+from pickcite.tools.history import for_template
 from tests.fakes import FakeEngine
 
 A, B, C = (Source(text) for text in "ABC")

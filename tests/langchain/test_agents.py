@@ -76,7 +76,7 @@ def test_an_agent_searches_answers_with_citations_and_stops(small_engine, minilm
     agent = create_agent(
         ChatPickcite(engine=small_engine, max_tokens=48), [search], checkpointer=InMemorySaver()
     )
-    messages = agent.invoke({"messages": ["When does the ferry leave?"]}, THREAD)["messages"]
+    messages = agent.invoke({"messages": ["Look up when the ferry leaves."]}, THREAD)["messages"]
     assert [message.type for message in messages] == ["human", "ai", "tool", "ai"]
     assert "9.15" in notes(messages[-1])[0]["cited_text"]
 
@@ -92,6 +92,7 @@ def test_a_tool_call_and_required_citations_work_together(small_engine):
     )
     _, call, _, answer = agent.invoke({"messages": ["How many blue mugs are left?"]})["messages"]
     assert "mug" in call.tool_calls[0]["args"]["product"].lower()
+    assert "14" in answer.text
     assert notes(answer)[0]["cited_text"] == "There are 14 blue mugs left."
 
 
@@ -156,7 +157,7 @@ def test_the_compressor_ranks_the_useful_document_first(small_engine):
 
 
 def test_the_compressor_filters():
-    engine = FakeEngine(lambda prompt, reply: 9 if reply.endswith("y") == ("keep" in prompt) else 1)
+    engine = FakeEngine(lambda prompt, reply: 9 if reply.endswith("Y") == ("keep" in prompt) else 1)
     kept = DecisionCompressor(engine=engine).compress_documents(
         [Document("drop"), Document("keep")], "?"
     )

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 from langchain_core.messages import HumanMessage, SystemMessage
 from llama_index.core import PromptTemplate, Settings
@@ -12,6 +14,8 @@ from llama_index_pickcite import DecisionToolRetriever, Pickcite
 from pickcite import InputError
 from tests.fakes import FakeEngine
 from tests.samples import FERRY, JOBS
+from tests.tools.models import ScriptedModel
+from tests.tools.test_calls import spelt
 
 QUESTION = "When does the ferry leave?"
 
@@ -96,7 +100,7 @@ async def test_an_agent_searches_and_cites(small_engine, index):
     )
     result = await FunctionAgent(
         tools=[search], llm=Pickcite(engine=small_engine, max_tokens=48)
-    ).run(QUESTION)
+    ).run("Look up when the ferry leaves.")
     assert [call.tool_name for call in result.tool_calls] == ["search"]
     assert (
         "9.15"
@@ -119,6 +123,68 @@ async def test_an_agent_with_many_tools_retrieves_and_runs_the_right_one(small_e
     )
     [call] = (await agent.run("What is the weather forecast?")).tool_calls
     assert (call.tool_name, call.tool_output.content) == ("get_weather", "Rain all day.")
+
+
+async def test_an_agent_makes_a_second_call_from_the_first_ones_result(small_engine):
+    def list_orders(customer_id: str) -> str:
+        """List the ids of a customer's orders."""
+        return '{"order_ids": [5207]}'
+
+    def order_status(order_id: int) -> str:
+        """Get the status of an order."""
+        return "delayed"
+
+    llm = Pickcite(engine=small_engine, max_tokens=48, policy="required")
+    result = await FunctionAgent(tools=[list_orders, order_status], llm=llm).run(
+        "List the orders of customer C-881, then get that order's status."
+    )
+    made = [call.tool_kwargs for call in result.tool_calls]
+    assert made == [{"customer_id": "C-881"}, {"order_id": 5207}]
+    assert "delayed" in result.response.content
+    blocks = result.response.blocks
+    assert "delayed" in [b.cited_content.text for b in blocks if isinstance(b, CitationBlock)]
+
+
+def weather(city: str) -> str:
+    """Get the weather."""
+    return f"Rain in {city}."
+
+
+CITIES = [("weather", {"city": "Oslo"}), ("weather", {"city": "Lima"})]
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize(("parallel", "cities"), [(True, ["Oslo", "Lima"]), (False, ["Oslo"])])
+async def test_an_agents_choice_of_parallel_calls_is_honoured(streaming, parallel, cities):
+    both = spelt("tagged", *CITIES)
+    llm = Pickcite(engine=ScriptedModel("tagged", lambda text: "Wet." if "Rain" in text else both))
+    options = {"allow_parallel_tool_calls": parallel, "streaming": streaming}
+    result = await FunctionAgent(tools=[weather], llm=llm, **options).run("Go.")
+    assert sorted(call.tool_kwargs["city"] for call in result.tool_calls) == sorted(cities)
+    assert result.response.content == "Wet."
+
+
+async def test_an_agent_that_would_call_for_ever_is_stopped_and_says_so():
+    again = spelt("tagged", CITIES[0])
+    engine = ScriptedModel("tagged", lambda text: "Stuck." if "No more tools" in text else again)
+    result = await FunctionAgent(
+        tools=[weather], llm=Pickcite(engine=engine, max_tool_calls=2)
+    ).run("Go.")
+    assert (len(result.tool_calls), result.response.content) == (2, "Stuck.")
+    assert result.raw["reply"].end.max_tool_calls_reached
+
+
+def test_calls_that_another_client_left_in_additional_kwargs_are_seen():
+    function = SimpleNamespace(name="weather", arguments='{"city": "Oslo"}')
+    calls = {"tool_calls": [SimpleNamespace(id="1", function=function)]}
+    history = [
+        ChatMessage("Oslo?"),
+        ChatMessage(role="assistant", additional_kwargs=calls),
+        ChatMessage("Rain.", role="tool", additional_kwargs={"tool_call_id": "1"}),
+    ]
+    engine = ScriptedModel("tagged", "Wet.")
+    Pickcite(engine=engine).chat(history)
+    assert spelt("tagged", CITIES[0]) in engine.prompts[-1]
 
 
 def test_a_misspelt_option_is_named():

@@ -1,4 +1,4 @@
-"""What a reply streams: thoughts, text or a tool call, and then its end."""
+"""What a reply streams: thoughts, text or tool calls, and then its end."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -16,6 +16,15 @@ class Thought:
 
 
 @dataclass(frozen=True)
+class Arguments:
+    """A piece of a call's JSON. The whole call follows its last piece."""
+
+    id: str
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
 class ToolCall:
     id: str
     name: str
@@ -23,6 +32,8 @@ class ToolCall:
     """JSON."""
     error: str | None = None
     """Why the arguments cannot be used: they were cut, or break a rule no grammar can hold."""
+    probabilities: dict[str, float] = field(default_factory=dict)
+    """Of each tool that could have been called in its place."""
 
 
 @dataclass(frozen=True)
@@ -43,13 +54,25 @@ class End:
     """The sources that are kept on the reply's message, so that later turns can cite them."""
     dropped_sources: list[int] = field(default_factory=list)
     """The numbers of earlier turns' sources that no longer fit."""
+    call_probability: float | None = None
+    """That the model would begin its reply with a call. None if it had no choice."""
+    tool_probabilities: list[dict[str, float]] = field(default_factory=list)
+    """For each call, those of the tools."""
+    max_tool_calls_reached: bool = False
+    """Whether the limit held back a call that the model wanted, or was told, to make."""
 
     def metadata(self, model: str) -> dict[str, Any]:
-        found = {
+        found: dict[str, Any] = {
             "model_name": model,
             "finish_reason": self.finish_reason,
             "abstained": self.abstained,
         }
+        if self.call_probability is not None:
+            found["call_probability"] = self.call_probability
+        if self.tool_probabilities:
+            found["tool_probabilities"] = self.tool_probabilities
+        if self.max_tool_calls_reached:
+            found["max_tool_calls_reached"] = True
         if self.source_numbers:
             found |= {"unsupported": self.unsupported, "source_numbers": self.source_numbers}
         optional = {
@@ -60,7 +83,7 @@ class End:
         return found | {name: value for name, value in optional.items() if value}
 
 
-Event: TypeAlias = Thought | str | CitedText | ToolCall | End
+Event: TypeAlias = Thought | str | CitedText | Arguments | ToolCall | End
 """Plain text comes as tokens, and a cited answer as sentences."""
 
 
@@ -71,16 +94,20 @@ class Reply:
     answer: CitedText
     thought: str
     tool_call: ToolCall | None
+    """The first of `tool_calls`."""
     end: End
+    tool_calls: tuple[ToolCall, ...] = ()
 
 
 def collect(events: Iterable[Event]) -> Reply:
     *body, end = events
     assert isinstance(end, End)
     plain = CitedText("".join(event for event in body if isinstance(event, str)))
+    calls = tuple(event for event in body if isinstance(event, ToolCall))
     return Reply(
         joined([plain, *(event for event in body if isinstance(event, CitedText))]),
         "".join(event.text for event in body if isinstance(event, Thought)),
-        next((event for event in body if isinstance(event, ToolCall)), None),
+        next(iter(calls), None),
         end,
+        calls,
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pickcite.chat.events import End, Event, Thought
 from pickcite.chat.settings import ChatSettings, sampling_of, scheduling_of
 from pickcite.decisions import Reader
-from pickcite.engines import Delta, Engine, Usage
+from pickcite.engines import Delta, Engine, Sampling, Usage
 from pickcite.engines.requests import Constraint
 from pickcite.prompts import Message, TokenizedPrompt
 from pickcite.prompts.messages import Tools
@@ -25,6 +25,19 @@ class Generation:
     usage: Usage = Usage()
     tools: Tools = None
     """Shown to the model through its chat template."""
+    banned: Sequence[str] = ()
+    """Control tokens that an answer may not hold, besides those that would show in it."""
+
+    @property
+    def sampling(self) -> Sampling:
+        """For what follows any thought."""
+        vocabulary, own = self.engine.renderer.vocabulary, self.settings.logit_bias
+        ids = [
+            *map(vocabulary.control_ids.__getitem__, self.banned),
+            *vocabulary.printable_control_ids,
+        ]
+        banned = dict.fromkeys(ids[: _MAX_BIASES - len(own)], _BANNED)
+        return sampling_of(self.settings, logit_bias=banned | own)
 
     @property
     def reader(self) -> Reader:
@@ -52,10 +65,10 @@ class Generation:
                 if item.finish_reason:
                     yield End(item.finish_reason, self.usage)
 
-    async def deltas(
-        self, prompt: TokenizedPrompt, constraint: Constraint
-    ) -> AsyncGenerator[Thought | Delta, None]:
-        """A thought is a request of its own, so that the constraint binds all of the answer."""
+    async def think(
+        self, prompt: TokenizedPrompt
+    ) -> AsyncGenerator[Thought | TokenizedPrompt, None]:
+        """The pieces of a thought, if there is to be one, and last the prompt that it ends."""
         vocabulary = self.engine.renderer.vocabulary
         opened = vocabulary.decode(prompt.token_ids[-4:]).rstrip().endswith(_OPEN)
         wanted = self.settings.chat_template_kwargs.get("enable_thinking")
@@ -70,11 +83,20 @@ class Generation:
                         yield Thought(delta.text)
             closed = f"{vocabulary.hide(thought).rstrip()}\n{_CLOSE}\n"
             prompt = prompt.extended(vocabulary.encode(closed))
-        own = self.settings.logit_bias
-        banned = dict.fromkeys(vocabulary.printable_control_ids[: _MAX_BIASES - len(own)], _BANNED)
-        async with aclosing(
-            self._request(prompt, constraint, {"logit_bias": banned | own})
-        ) as stream:
+        yield prompt
+
+    async def deltas(
+        self, prompt: TokenizedPrompt, constraint: Constraint
+    ) -> AsyncGenerator[Thought | Delta, None]:
+        """A thought is a request of its own, so that the constraint binds all of the answer."""
+        async with aclosing(self.think(prompt)) as thinking:
+            async for item in thinking:
+                if isinstance(item, Thought):
+                    yield item
+                else:
+                    prompt = item
+        biases = {"logit_bias": self.sampling.logit_bias}
+        async with aclosing(self._request(prompt, constraint, biases)) as stream:
             async for delta in stream:
                 yield delta
 

@@ -8,12 +8,12 @@ from dataclasses import replace
 from pickcite.chat.conversation import Conversation, Turn
 from pickcite.chat.generation import Generation
 from pickcite.chat.settings import ChatSettings
-from pickcite.chat.tool_history import for_template
 from pickcite.citations import Source
 from pickcite.citations.sources import MAX_SOURCES
 from pickcite.errors import ContextOverflowError, UnsupportedError
 from pickcite.prompts.messages import with_request
 from pickcite.tokens import TokenProducer
+from pickcite.tools.history import for_template
 
 
 def count_fitting(

@@ -1,26 +1,28 @@
-"""One reply: a tool call, JSON, a cited answer or plain text."""
+"""One reply: tool calls, JSON, a cited answer or plain text."""
 
 import asyncio
 import json
-import secrets
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from pickcite.chat import tool_calls
 from pickcite.chat.cited import cited_reply
 from pickcite.chat.conversation import Conversation, Turn
-from pickcite.chat.events import End, Event, ToolCall
+from pickcite.chat.events import End, Event
 from pickcite.chat.generation import Generation
 from pickcite.chat.overflow import with_room
 from pickcite.chat.settings import ChatSettings
-from pickcite.chat.tool_calls import Tool
-from pickcite.chat.tool_history import for_template
+from pickcite.chat.tool_calls import Calls
 from pickcite.citations import Source
 from pickcite.engines.loading import EngineSource
-from pickcite.prompts import Message
+from pickcite.engines.schemas import check_schema
 from pickcite.prompts.messages import with_request
+from pickcite.tools.definitions import Tool, allowed
+from pickcite.tools.formats import template_of
+from pickcite.tools.history import for_template
+
+_NO_MORE_CALLS = "No more tools can be called. Say what you have found, and what is left undone."
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,9 @@ class ChatRequest:
     tool_choice: str = "auto"
     """`auto`, `required`, `none` or a tool's name."""
     json_schema: dict[str, Any] | None = None
+    parallel_tool_calls: bool = True
+    final_tools: Collection[str] = ()
+    """The tools that stand for the answer. Under `required`, one is called in place of a reply."""
 
 
 async def respond(source: EngineSource, request: ChatRequest) -> AsyncGenerator[Event, None]:
@@ -41,64 +46,56 @@ async def respond(source: EngineSource, request: ChatRequest) -> AsyncGenerator[
     conversation = Conversation(
         request.turns, request.documents, settings.policy is not None, settings
     )
-    tools = tool_calls.allowed([Tool.from_openai(t) for t in request.tools], request.tool_choice)
-    engine = await source.aget()
-    generation = Generation(engine, settings)
+    tools = [Tool.from_openai(tool) for tool in request.tools]
+    callable_ = allowed(tools, request.tool_choice)
+    if request.json_schema is not None:
+        check_schema(request.json_schema)
+    required = request.tool_choice == "required"
+    finals = [tool.name for tool in tools if required and tool.name in request.final_tools]
+    # Those stay out of sight until the work is done, or a small model fills one in by guessing.
+    shown = [tool for tool in tools if tool.name not in finals]
+
+    generation = Generation(await source.aget(), settings)
+    if callable_ and (await asyncio.to_thread(template_of, generation.engine)).calls:
+        generation.tools = [tool.to_openai() for tool in shown]
     conversation = await with_room(generation, conversation)
-    messages = await asyncio.to_thread(for_template, engine, conversation.messages)
-
-    may_reply = request.tool_choice == "auto"
-    if tools and not (may_reply and len(conversation.calls) >= settings.max_tool_calls):
-        events = await _call_tool(generation, conversation, messages, tools, may_reply)
-        if events:
-            for event in events:
+    # A named tool is called once: a second call may have been meant for another.
+    parallel = request.parallel_tool_calls and (required or request.tool_choice == "auto")
+    calls = Calls(generation, conversation, parallel)
+    if working := [tool for tool in callable_ if tool.name not in finals]:
+        stream = calls.write(
+            shown,
+            working,
+            forced=request.tool_choice != "auto" and not finals,
+            may_speak=not finals and request.json_schema is None and not conversation.cites,
+        )
+        async with aclosing(stream):
+            async for event in stream:
                 yield event
-            return
-    async with aclosing(_answer(generation, conversation, messages, request)) as stream:
-        async for event in stream:
-            yield event
+    if not calls.finish_reason:
+        stream = calls.conclude(tools, finals) if finals else _answer(calls, request)
+        async with aclosing(stream):
+            async for event in stream:
+                yield calls.reported(event) if isinstance(event, End) else event
+    if calls.finish_reason:
+        yield calls.reported(End(calls.finish_reason, generation.usage))
 
 
-def _answer(
-    generation: Generation,
-    conversation: Conversation,
-    messages: list[Message],
-    request: ChatRequest,
-) -> AsyncGenerator[Event, None]:
+async def _answer(calls: Calls, request: ChatRequest) -> AsyncGenerator[Event, None]:
+    generation, conversation = calls.generation, calls.conversation
+    messages = calls.history or await asyncio.to_thread(
+        for_template, generation.engine, conversation.messages
+    )
     if request.json_schema is not None:
         schema = json.dumps(request.json_schema, ensure_ascii=False)
         asked = with_request(messages, f"Reply with only JSON that fits this schema: {schema}")
-        return generation.text(asked, request.json_schema)
-    if conversation.cites:
-        return cited_reply(generation, conversation, messages)
-    return generation.text(messages)
-
-
-async def _call_tool(
-    generation: Generation,
-    conversation: Conversation,
-    messages: list[Message],
-    tools: list[Tool],
-    may_reply: bool,
-) -> list[Event]:
-    """The events of a tool call, or none if the model should answer instead."""
-    tool, usage = await tool_calls.choose(
-        generation.reader, conversation.messages, tools, may_reply=may_reply
-    )
-    generation.usage += usage
-    if tool is None:
-        return []
-    stream = generation.text(with_request(messages, tool.request), tool.parameters)
-    *events, end = [event async for event in stream]
-    assert isinstance(end, End)
-    arguments = "".join(event for event in events if isinstance(event, str))
-    error = tool_calls.schema_error(arguments, tool.parameters)
-    made = [(call.name, call.arguments) for call in conversation.calls]
-    # Asking again for a result that it already has is how a small model loops.
-    if may_reply and not error and (tool.name, json.loads(arguments)) in made:
-        return []
-    return [
-        *(event for event in events if not isinstance(event, str)),
-        ToolCall(f"call_{secrets.token_hex(12)}", tool.name, arguments, error),
-        replace(end, finish_reason="tool_calls") if end.finish_reason == "stop" else end,
-    ]
+        stream = generation.text(asked, request.json_schema)
+    else:
+        messages = with_request(messages, _NO_MORE_CALLS) if calls.limited else messages
+        cites = conversation.cites
+        stream = (
+            cited_reply(generation, conversation, messages) if cites else generation.text(messages)
+        )
+    async with aclosing(stream):
+        async for event in stream:
+            yield event

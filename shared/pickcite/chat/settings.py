@@ -26,7 +26,9 @@ class ChatSettings(SamplingOptions, CitationOptions):
     max_thinking_tokens: int = Field(default=1024, ge=1)
     """A thought is closed after this many tokens. They do not count towards `max_tokens`."""
     max_tool_calls: int = Field(default=8, ge=1)
-    """After this many calls since the user last spoke, a model that may choose answers."""
+    """After this many calls since the user last spoke, the model answers, under any choice."""
+    none_above: float | None = Field(default=None, ge=0, le=1)
+    """No tool is called if the probability of none is above this. Unset, the model decides."""
     lora: str | None = None
     """The folder or hub name of a LoRA adapter. The engine needs `enable_lora=True`."""
     priority: int = 0

@@ -1,99 +1,141 @@
-"""Tool calls without a parser: a read picks the tool, and its schema forces the arguments."""
+"""The calls of one reply, within the limit of a turn."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+import logging
+import secrets
+from collections.abc import AsyncGenerator, Collection, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
 
-from pickcite.decisions import Option, Reader
-from pickcite.decisions.checks import yes_or_no
-from pickcite.decisions.state import state_text
-from pickcite.decisions.tools import NONE_ABOVE, confirm, describe_tool, rank, recent
-from pickcite.engines import Usage
+from pickcite.chat.conversation import Conversation
+from pickcite.chat.events import Arguments, End, Event, Thought, ToolCall
+from pickcite.chat.generation import Generation
+from pickcite.chat.settings import scheduling_of
+from pickcite.engines.schemas import schema_error
 from pickcite.errors import InputError
 from pickcite.prompts import Message
+from pickcite.tools.definitions import Tool
+from pickcite.tools.steps import NativeStep, Situation, Step, begin
 
-_ANOTHER_CALL = yes_or_no("Must the assistant call another tool before it can answer?")
+_log = logging.getLogger("pickcite")
 
 
-@dataclass(frozen=True)
-class Tool:
-    name: str
-    description: str
-    parameters: dict[str, Any]
+@dataclass
+class Calls:
+    generation: Generation
+    conversation: Conversation
+    parallel: bool
+    made: list[ToolCall] = field(default_factory=list)
+    probability: float | None = None
+    """That the reply begins with a call, if the model had the choice."""
+    limited: bool = False
+    """Whether `max_tool_calls` held a call back."""
+    history: list[Message] | None = None
+    """The messages as the model saw them when it chose, so that an answer shares their prefix."""
+    finish_reason: str | None = None
+    """None while the reply is still to be written."""
 
-    @classmethod
-    def from_openai(cls, tool: Mapping[str, Any]) -> Self:
-        match tool:
-            case {"function": {"name": str(name)} as function}:
-                parameters = function.get("parameters") or {"type": "object", "properties": {}}
-                return cls(name, function.get("description") or "", parameters)
-        raise InputError(f"A tool needs a function with a name; got {tool!r:.200}.")
+    async def write(
+        self, shown: Sequence[Tool], allowed: Sequence[Tool], *, forced: bool, may_speak: bool
+    ) -> AsyncGenerator[Event, None]:
+        """Calls to `allowed` tools, or with `may_speak` the model's words, or else nothing."""
+        settings, step = self.generation.settings, await self._begin(shown)
+        async with aclosing(self._think(step)) as thoughts:
+            async for thought in thoughts:
+                yield thought
+        if not (wanted := forced):
+            inclination = await step.inclination()
+            self.probability = inclination.probability
+            wanted = inclination.calls(settings.none_above)
+        # Left to decide, a model may say a few words first and then call after all.
+        may_speak = may_speak and not wanted and settings.none_above is None
+        if may_speak and isinstance(step, NativeStep) and step.opener:
+            async with aclosing(step.prose()) as pieces:
+                async for piece in pieces:
+                    yield piece
+            wanted = step.finish_reason == "until"
+            self.finish_reason = "stop" if wanted else step.finish_reason
+        while wanted and len(self.conversation.calls) + len(self.made) < settings.max_tool_calls:
+            async with aclosing(self._call(step, allowed, forced)) as events:
+                async for event in events:
+                    yield event
+            goes_on = self.parallel and self.made and not self.made[-1].error
+            wanted = bool(goes_on) and (await step.inclination()).likeliest
+        if wanted:
+            self.limited = True
+            _log.warning("A tool call was held back by max_tool_calls=%d.", settings.max_tool_calls)
+        self.generation.usage += step.usage
 
-    @property
-    def request(self) -> str:
-        schema = json.dumps(self.parameters, ensure_ascii=False)
-        return (
-            f"Call the tool {self.name}. {self.description}\nIts parameters: {schema}\n"
-            "Reply with only the arguments for this request, as a JSON object."
+    async def conclude(
+        self, shown: Sequence[Tool], finals: Collection[str]
+    ) -> AsyncGenerator[Event, None]:
+        """One call to a tool that stands for the answer. The limit leaves room for one attempt."""
+        earlier, limit = self.conversation.calls, self.generation.settings.max_tool_calls
+        if len(earlier) >= limit and earlier[-1].name in finals:
+            raise InputError(
+                f"The model gave no valid {earlier[-1].name} within max_tool_calls={limit}. "
+                f"Its last attempt got: {self.conversation.messages[-1]['content']:.300}"
+            )
+        step, allowed = await self._begin(shown), [tool for tool in shown if tool.name in finals]
+        for part in (self._think(step), self._call(step, allowed, forced=True)):
+            async with aclosing(part) as events:
+                async for event in events:
+                    yield event
+        self.generation.usage += step.usage
+
+    def reported(self, end: End) -> End:
+        return replace(
+            end,
+            call_probability=self.probability,
+            tool_probabilities=[call.probabilities for call in self.made],
+            max_tool_calls_reached=self.limited,
         )
 
+    async def _begin(self, shown: Sequence[Tool]) -> Step:
+        generation, settings = self.generation, self.generation.settings
+        step = await begin(
+            Situation(
+                generation.engine,
+                self.conversation.messages,
+                shown,
+                settings.template_arguments,
+                generation.sampling,
+                scheduling_of(settings),
+            )
+        )
+        self.history = step.history
+        if isinstance(step, NativeStep) and step.opener:
+            generation.banned = [step.opener]
+        return step
 
-def tool_choice_of(choice: object) -> str:
-    match choice:
-        case None | False:
-            return "auto"
-        case True | "any":
-            return "required"
-        case str(name) | {"function": {"name": str(name)}} | {"name": str(name)}:
-            return name
-    raise InputError(f"tool_choice must be auto, any, required, none or a name; got {choice!r}.")
+    async def _think(self, step: Step) -> AsyncGenerator[Event, None]:
+        if isinstance(step, NativeStep):
+            async with aclosing(self.generation.think(step.draft.prompt)) as thinking:
+                async for item in thinking:
+                    if isinstance(item, Thought):
+                        yield item
+                    else:
+                        step.draft.prompt = item
 
+    async def _call(
+        self, step: Step, allowed: Sequence[Tool], forced: bool
+    ) -> AsyncGenerator[Event, None]:
+        probabilities = await step.rank(allowed)
+        tool = next(tool for tool in allowed if tool.name == next(iter(probabilities)))
+        call = ToolCall(f"call_{secrets.token_hex(12)}", tool.name, "", None, probabilities)
+        # A model that was not trained on tools asks again for a result that it already has.
+        may_repeat = forced or isinstance(step, NativeStep)
+        async with aclosing(step.arguments(tool)) as pieces:
+            async for piece in pieces:
+                call = replace(call, arguments=call.arguments + piece)
+                if may_repeat:
+                    yield Arguments(call.id, call.name, piece)
+        call = replace(call, error=schema_error(call.arguments, tool.schema))
+        if may_repeat or call.error or not self._answered(call):
+            self.made.append(call)
+            self.finish_reason = "length" if step.finish_reason == "length" else "tool_calls"
+            yield call
 
-def allowed(tools: Sequence[Tool], tool_choice: str) -> list[Tool]:
-    """The tools that may be called under `auto`, `required`, `none` or a tool's name."""
-    names = [tool.name for tool in tools]
-    if len(set(names)) < len(names):
-        raise InputError(f"Two tools are named {max(names, key=names.count)!r}.")
-    if tool_choice in ("auto", "none") or (tool_choice == "required" and tools):
-        return [] if tool_choice == "none" else list(tools)
-    if tool_choice not in names:
-        raise InputError(f"tool_choice is {tool_choice!r}, but the bound tools are {names}.")
-    return [tools[names.index(tool_choice)]]
-
-
-async def choose(
-    reader: Reader, messages: Sequence[Message], tools: Sequence[Tool], *, may_reply: bool
-) -> tuple[Tool | None, Usage]:
-    """The tool to call next, or None to answer."""
-    described = {tool.name: describe_tool(tool.description, tool.parameters) for tool in tools}
-    rules = [message for message in messages if message["role"] in ("system", "developer")]
-    text, usage = state_text([*rules, *recent(messages)]), Usage()
-    mid_task = messages[-1]["role"] == "tool"
-    if may_reply and mid_task:
-        options = (str(Option(*item)) for item in described.items())
-        listing = "\n- ".join(["The assistant's tools:", *options])
-        another, usage = await _ANOTHER_CALL.read(reader, f"{listing}\n\n{text}\n\n")
-        if another <= 0.5:
-            return None, usage
-    if len(tools) == 1 and (mid_task or not may_reply):
-        return tools[0], usage
-    ranking = await rank(reader, text, described)
-    if may_reply and not mid_task:
-        ranking = await confirm(reader, text, described, ranking, NONE_ABOVE)
-    name = next(iter(ranking.probabilities), None)
-    return next((tool for tool in tools if tool.name == name), None), usage + ranking.usage
-
-
-def schema_error(text: str, schema: Mapping[str, Any]) -> str | None:
-    """Why `text` is not JSON that fits. Grammars cannot hold keywords such as `uniqueItems`."""
-    from jsonschema import Draft202012Validator, validators
-    from referencing import Registry
-
-    try:
-        value = json.loads(text)
-    except ValueError:
-        return "The JSON was cut off before its end. Raise max_tokens."
-    # With an empty registry, a schema's remote references are never fetched.
-    validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
-    return next((error.message for error in validator.iter_errors(value)), None)
+    def _answered(self, call: ToolCall) -> bool:
+        asked = (call.name, json.loads(call.arguments))
+        return any((one.name, one.arguments) == asked for one in self.conversation.calls)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from itertools import takewhile
 
 from pickcite.engines import Engine
 from pickcite.prompts import Message
@@ -39,18 +39,17 @@ def _takes_several(calls: CallFormat | None) -> bool:
 def _one_by_one(messages: Sequence[Message]) -> list[Message]:
     """Another model's parallel calls, as a turn for each call followed by its result."""
     found: list[Message] = []
-    waiting: list[Any] = []
-    for message in messages:
-        if len(calls := message.get("tool_calls") or ()) > 1:
-            text, waiting = message["content"], list(calls)
-            continue
-        if waiting and message["role"] == "tool":
-            ids = [call["id"] for call in waiting]
-            answered = message.get("tool_call_id")
-            call = waiting.pop(ids.index(answered) if answered in ids else 0)
+    rest = list(messages)
+    while rest:
+        message = rest.pop(0)
+        if not message.get("tool_calls"):
+            found.append(message)
+        for number, call in enumerate(message.get("tool_calls") or ()):
+            text = "" if number else message["content"]
             found.append({"role": "assistant", "content": text, "tool_calls": [call]})
-            text = ""
-        found.append(message)
+            results = [m["tool_call_id"] for m in takewhile(lambda m: m["role"] == "tool", rest)]
+            if call["id"] in results:
+                found.append(rest.pop(results.index(call["id"])))
     return found
 
 
