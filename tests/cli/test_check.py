@@ -50,6 +50,7 @@ def test_long_sources_are_searched_for_each_sentence(run):
     ("arguments", "cause"),
     [
         ("absent.md a.txt", "no file absent.md"),
+        ("out/answer a.txt", "no file out/answer"),
         ("empty.md a.txt", "empty.md has no text"),
         ("a.txt absent", "no file or folder absent"),
         ("a.txt empty.md --html a.txt", "overwrite the input a.txt"),

@@ -54,6 +54,7 @@ def run(arguments: argparse.Namespace) -> None:
         policy=arguments.policy,
         max_tokens=arguments.max_tokens,
         check_support=not arguments.no_support,
+        uncited_replies="small_talk" if question is None else "never",
     )
     embed = options.embeddings(arguments.embeddings)
     pages.check(arguments, paths)

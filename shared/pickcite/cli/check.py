@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import regex
+
 from pickcite import concurrency
 from pickcite.chat import Reply
 from pickcite.chat.checking import Checking
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 _PASSED, _FAILED, _ERROR = 0, 1, 2
 _FINE = ("supported", "no_claim")
 _PASSAGES_A_SENTENCE = 5
+_PATH = regex.compile(r"\A[!-~]+\Z|\.[a-z]{2,5}\Z")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -83,6 +86,8 @@ def _answer(arguments: argparse.Namespace, is_file: bool) -> str:
         if isinstance(sys.stdin, io.TextIOWrapper):
             sys.stdin.reconfigure(encoding=arguments.encoding, errors="surrogateescape")
         text = sys.stdin.read(MAX_CHARACTERS + 1).removeprefix(BYTE_ORDER_MARK)
+    elif _PATH.search(text):  # Checked as text, a misspelt name could pass as having no claim.
+        raise InputError(f"There is no file {text}. If that is the answer, pipe it in with -.")
     check_input(text, "The answer")
     if not text.strip():
         raise InputError("The answer is empty.")

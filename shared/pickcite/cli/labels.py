@@ -31,7 +31,7 @@ def _parsed(value: str, encoding: str) -> Any:
     path = Path(value)
     suffix = path.suffix.lower()
     if suffix == ".json":
-        return options.parse_json(read_text(path, encoding), value)
+        return options.parse_json(read_text(path), value)
     if not os.path.exists(value) or os.path.isdir(value):
         if suffix in (*KINDS, ".txt") and "," not in value:
             raise InputError(f"--labels: there is no file {value}.")

@@ -35,10 +35,11 @@ def read(arguments: argparse.Namespace, paths: Sequence[Path], *others: Path) ->
     """`others` are inputs that are no sources."""
     # A folder may hold the answer that is being checked, or the page of an earlier run.
     ours = [path for path in (*others, arguments.html) if path and path.is_file()]
+    named = set(paths)
     files = [
         path
         for path in find_files(paths, terminal.note)
-        if path in paths or not any(map(path.samefile, ours))
+        if path in named or not any(map(path.samefile, ours))
     ]
     return read_all(files, arguments.encoding, terminal.note)
 
