@@ -7,6 +7,7 @@ import sys
 import textwrap
 import time
 from collections import defaultdict
+from contextlib import aclosing
 from html import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,9 +15,9 @@ from tempfile import TemporaryDirectory
 from benchmarks import harness
 from benchmarks.harness import Bench, Row, share
 from benchmarks.sample_files import save_docx, save_pdf
-from pickcite.chat.events import collect
 from pickcite.chat.responder import respond
 from pickcite.chat.settings import ChatSettings
+from pickcite.citations import CitedText
 from pickcite.cli import library, options
 from pickcite.cli.ask import PASSAGES
 from pickcite.cli.dialogue import Dialogue
@@ -121,7 +122,12 @@ def citations(bench: Bench, rows: list[Row], documents: list[Document]) -> None:
 
     async def measure(row: Row) -> Row:
         request = dialogue.request(row["question"])
-        answer = collect([event async for event in respond(dialogue.engine, request)]).answer
+        answer = CitedText()
+        async with aclosing(respond(dialogue.engine, request)) as events:
+            async for event in events:
+                answer += event if isinstance(event, CitedText) else CitedText()
+                if answer.citations:  # What follows cannot change the first.
+                    break
         first = [library.evidence_of(citation) for citation in answer.citations[:1]]
         right = any(found.start in gold_span(row, found.document) for found in first)
         return {"answer": answer.text, "cited": bool(first), "right": right}
