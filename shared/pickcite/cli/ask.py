@@ -41,12 +41,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    question, paths = arguments.first, arguments.paths or []
-    if library.names_a_file(question):
-        question, paths = None, [Path(question), *paths]
+    first: str = arguments.first
+    question: str | None = first
+    paths = arguments.paths or []
+    if library.names_a_file(first):
+        question, paths = None, [Path(first), *paths]
     elif not paths:
-        raise InputError(f"{question!r:.100} is no file or folder. Name one to answer from.")
-    elif not question.strip():
+        raise InputError(f"{first!r:.100} is no file or folder. Name one to answer from.")
+    elif not first.strip():
         raise InputError("The question is empty.")
     if not 1 <= arguments.passages <= MAX_SOURCES:
         raise InputError(f"--passages must be from 1 to {MAX_SOURCES}.")
