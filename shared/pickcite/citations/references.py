@@ -92,6 +92,10 @@ def _formatted(groups: Sequence[Sequence[Cite]], style: Any) -> References:
     from citeproc import Citation, CitationItem, CitationStylesBibliography, Locator
     from citeproc.source.json import CiteProcJSON
 
+    for part in style.root.iter("{*}name-part"):
+        # citeproc-py 0.11 fails to capitalise a name, which comes with its capitals anyway.
+        if part.get("text-case") not in (None, "uppercase", "lowercase"):
+            del part.attrib["text-case"]
     works: dict[str, dict[str, Any]] = {}
     citations = []
     for group in groups:
