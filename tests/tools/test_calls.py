@@ -1,6 +1,7 @@
 """A model that means to write a call in its template's format gets exactly that call."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -9,6 +10,7 @@ from pickcite.chat.conversation import Call, Turn
 from pickcite.chat.events import Arguments, collect
 from pickcite.chat.responder import ChatRequest, respond
 from pickcite.chat.settings import ChatSettings
+from pickcite.citations import Source
 from pickcite.engines.loading import EngineSource
 from pickcite.tools.definitions import Tool
 from tests.fakes import FakeEngine, prefers
@@ -150,6 +152,17 @@ async def test_the_limit_ends_a_turn_under_every_tool_choice(tool_choice, caplog
     assert (found.answer.text, found.tool_calls) == ("Stuck.", ())
     assert found.end.metadata("m")["max_tool_calls_reached"]
     assert "max_tool_calls=2" in caplog.text
+
+
+@pytest.mark.parametrize(("query", "searches"), [("Ferry", False), ("ferry times", True)])
+async def test_a_search_that_has_returned_its_sources_is_not_repeated(query, searches):
+    again = spelt("tagged", ("search", {"query": query}))
+    engine = ScriptedModel("tagged", lambda prompt: "{}" if "only JSON" in prompt else again)
+    *history, result = after(("search", {"query": "ferry"}))
+    history.append(replace(result, sources=[Source("It leaves at nine.")]))
+    found = await reply(engine, history, json_schema={"type": "object"})
+    assert made(found) == [("search", {"query": query})] * searches
+    assert found.answer.text == ("" if searches else "{}")
 
 
 async def test_a_model_that_is_done_at_the_limit_was_not_stopped():

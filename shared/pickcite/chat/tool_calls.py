@@ -56,11 +56,12 @@ class Calls:
             wanted = step.finish_reason == "until"
             self.finish_reason = "stop" if wanted else step.finish_reason
         while wanted and len(self.conversation.calls) + len(self.made) < settings.max_tool_calls:
+            count = len(self.made)
             async with aclosing(self._call(step, allowed, forced)) as events:
                 async for event in events:
                     yield event
-            goes_on = self.parallel and self.made and not self.made[-1].error
-            wanted = bool(goes_on) and (await step.inclination()).likeliest
+            goes_on = self.parallel and len(self.made) > count and not self.made[-1].error
+            wanted = goes_on and (await step.inclination()).likeliest
         if wanted:
             self.limited = True
             _log.warning("A tool call was held back by max_tool_calls=%d.", settings.max_tool_calls)
@@ -123,19 +124,31 @@ class Calls:
         probabilities = await step.rank(allowed)
         tool = next(tool for tool in allowed if tool.name == next(iter(probabilities)))
         call = ToolCall(f"call_{secrets.token_hex(12)}", tool.name, "", None, probabilities)
-        # A model that was not trained on tools asks again for a result that it already has.
-        may_repeat = forced or isinstance(step, NativeStep)
+        settled = [] if forced else self._settled(tool, isinstance(step, NativeStep))
         async with aclosing(step.arguments(tool)) as pieces:
             async for piece in pieces:
                 call = replace(call, arguments=call.arguments + piece)
-                if may_repeat:
+                if not settled:
                     yield Arguments(call.id, call.name, piece)
         call = replace(call, error=schema_error(call.arguments, tool.schema))
-        if may_repeat or call.error or not self._answered(call):
+        if call.error or _essence(json.loads(call.arguments)) not in settled:
             self.made.append(call)
             self.finish_reason = "length" if step.finish_reason == "length" else "tool_calls"
             yield call
 
-    def _answered(self, call: ToolCall) -> bool:
-        asked = (call.name, json.loads(call.arguments))
-        return any((one.name, one.arguments) == asked for one in self.conversation.calls)
+    def _settled(self, tool: Tool, trained: bool) -> list[str]:
+        """The arguments with which calling `tool` again in this turn would only be a loop.
+
+        A model that was trained on tools may retry and poll, but a search that has returned its
+        sources would return the same.
+        """
+        searches = {turn.call_id for turn in self.conversation.turns if turn.sources is not None}
+        return [
+            _essence(call.arguments)
+            for call in self.conversation.calls
+            if call.name == tool.name and (call.id in searches or not trained)
+        ]
+
+
+def _essence(arguments: object) -> str:
+    return json.dumps(arguments, ensure_ascii=False, sort_keys=True, default=str).casefold()
