@@ -133,7 +133,7 @@ def main() -> None:
     options.set_defaults(data=None)
     options.add_argument("--tuning", action="store_true", help="the tasks set aside for tuning")
     options.add_argument("--every", type=int, default=1, help="run only every nth task")
-    options.add_argument("--ways", nargs="+", default=list(WAYS), choices=WAYS)
+    options.add_argument("--ways", nargs="+", default=list(WAYS)[:3], choices=WAYS)
     arguments = options.parse_args()
     bench, tasks = Bench.open(arguments), TUNING if arguments.tuning else TEST
     rows = [{"id": task.request, "task": task} for task in tasks[:: arguments.every]]
