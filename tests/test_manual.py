@@ -15,10 +15,12 @@ ROOT = Path(__file__).parents[1]
 NOTEBOOKS = {
     "1_triage": "<- Why do leaves turn red",
     "2_fit": "Fitted on 100 examples",
-    "3_cited_rag": "Unsupported:",
+    "3_cited_rag": "Abstained:",
     "4_llamaindex_router": ", probability ",
     "5_agent": "human: Good morning!",
     "6_servers": "as the server's own: True",
+    "7_conversation": "The checkpointer holds 12 messages.",
+    "8_check": "Dropped:",
 }
 
 

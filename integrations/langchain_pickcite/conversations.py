@@ -61,9 +61,9 @@ class CitedChat(ConcurrentBatch, RunnableLambda[Any, Any]):
 
     def _chain(self, input: Any, documents: Sequence[Document | str]) -> Runnable[Any, Any]:
         messages: LanguageModelInput = [*self._system, *_messages(input)]
-        chain = RunnableLambda(lambda _: messages, name="messages") | self._llm.bind(
-            documents=documents
-        )
+        chain: Runnable[Any, Any] = RunnableLambda(
+            lambda _: messages, name="messages"
+        ) | self._llm.bind(documents=documents)
         return chain | RunnableLambda(_as_update) if "messages" in _fields(input) else chain
 
 
@@ -73,15 +73,16 @@ def _fields(input: Any) -> dict[str, Any]:
 
 
 def _messages(input: Any) -> list[BaseMessage]:
-    match _fields(input) or input:
+    given: Any = _fields(input) or input
+    match given:
         case str() | BaseMessage():
             return convert_to_messages([input])
         case PromptValue():
             return list(input.to_messages())
         case {"messages": [*messages]} | [*messages]:
             return convert_to_messages(messages)
-        case {"question": str(question), **rest}:
-            return [*convert_to_messages(rest.get("history") or ()), HumanMessage(question)]
+        case {"question": str(question)}:
+            return [*convert_to_messages(given.get("history") or ()), HumanMessage(question)]
     raise InputError(
         "CitedChat takes a question, messages, or a dict with 'question' or 'messages'; "
         f"got {input!r:.100}."

@@ -37,7 +37,8 @@ class Checking:
             raise InputError(f"The answer must be text; got {answer!r:.100}.")
         check_input(answer, "The answer")
         found = await asyncio.to_thread(_split, answer)
-        reader = self._source and Generation(await self._source.aget(), self.settings).reader
+        engine = await self._source.aget() if self._source else None
+        reader = Generation(engine, self.settings).reader if engine else None
         citable = {n: source for n, source in sources.items() if source.text.strip()}
         checker = Checker(verifier_of(self.settings, reader), citable, self.settings, question)
         shown = await checker.check(found)

@@ -84,7 +84,7 @@ class Draft:
     ) -> CitedText:
         """The piece, in which each clause has markers for the sources of its evidence."""
         text, tail = self.piece.lead, _TAILS.get(self.piece.kind, _TAILS["sentence"])
-        citations, placed, claims = list[Citation](), [], []
+        citations, placed, claims = list[Citation](), list[Marker](), list[CheckedClaim]()
         for clause, finding in zip(self.clauses, findings, strict=True):
             *cited, last = clause.parts
             if self.piece.kind != "code":

@@ -122,19 +122,33 @@ def _badge(claim: CheckedClaim, citations: Sequence[Citation], numbered: bool) -
         f'<label class="verdict {claim.verdict}" title="{words}">'
         f'<input type="checkbox" aria-label="{words}: show the evidence">{sign}</label>'
         f'<span class="evidence"><span><b>{words.capitalize()}</b>{support}</span>'
-        f"{''.join(_in_context(one, numbered) for one in citations)}</span>"
+        f"{''.join(_in_context(one, numbered) for one in _excerpts(citations))}</span>"
     )
 
 
-def _in_context(citation: Citation, numbered: bool) -> str:
-    number = f"[{citation.source_number}] " * numbered  # A style has numbers of its own.
-    text, start, end = citation.source.text, citation.source_start, citation.source_end
-    before = "…" * (start > _CONTEXT) + text[max(0, start - _CONTEXT) : start]
-    after = text[end : end + _CONTEXT] + "…" * (len(text) > end + _CONTEXT)
-    return (
-        f'<span dir="auto"><b>{number}{_link(citation.source)}</b><br>'
-        f"{escape(before)}<mark>{escape(citation.evidence)}</mark>{escape(after)}</span>"
-    )
+def _excerpts(citations: Sequence[Citation]) -> list[list[Citation]]:
+    """Spans of one source that lie close together are shown in one excerpt."""
+    excerpts: list[list[Citation]] = []
+    for one in sorted(citations, key=lambda c: (c.source_number, c.source_start)):
+        last = excerpts[-1][-1] if excerpts else None
+        is_same = last is not None and last.source_number == one.source_number
+        if last and is_same and 0 <= one.source_start - last.source_end <= 2 * _CONTEXT:
+            excerpts[-1].append(one)
+        else:
+            excerpts.append([one])
+    return excerpts
+
+
+def _in_context(excerpt: Sequence[Citation], numbered: bool) -> str:
+    first, text = excerpt[0], excerpt[0].source.text
+    number = f"[{first.source_number}] " * numbered  # A style has numbers of its own.
+    at = max(0, first.source_start - _CONTEXT)
+    parts = ["…" * (at > 0)]
+    for one in excerpt:
+        parts += [escape(text[at : one.source_start]), f"<mark>{escape(one.evidence)}</mark>"]
+        at = one.source_end
+    parts += [escape(text[at : at + _CONTEXT]), "…" * (len(text) > at + _CONTEXT)]
+    return f'<span dir="auto"><b>{number}{_link(first.source)}</b><br>{"".join(parts)}</span>'
 
 
 def _words(verdict: Verdict) -> str:

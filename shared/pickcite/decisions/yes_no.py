@@ -52,12 +52,12 @@ class YesNo:
         return max(no) < min(yes)
 
     async def _shift(self, reader: Reader) -> float:
-        yes, no = map(fmean, await self._plain(reader))
-        least, most = _PLAIN_MARGIN - yes, -_PLAIN_MARGIN - no
+        yes, no = await self._plain(reader)
+        least, most = _PLAIN_MARGIN - min(yes), -_PLAIN_MARGIN - max(no)
         if least <= most:
             return min(max(0.0, least), most)
-        # No shift gets both kinds clearly right. If they are the wrong way round, none helps.
-        return (least + most) / 2 if yes > no else 0.0
+        # No shift gets them all clearly right. If they are the wrong way round, none helps.
+        return -(fmean(yes) + fmean(no)) / 2 if fmean(yes) > fmean(no) else 0.0
 
     async def _plain(self, reader: Reader) -> tuple[list[float], list[float]]:
         bare, states = replace(reader, history=()), [*self.plain_yes, *self.plain_no]

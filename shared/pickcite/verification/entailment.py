@@ -48,7 +48,7 @@ class EntailmentVerifier(JudgingVerifier):
             self._classify: Any = pipeline("text-classification", self.model, **options)
         except (OSError, ValueError) as error:
             raise EngineError(f"The verifier {self.model} could not be loaded: {error}") from error
-        labels = list(self._classify.model.config.id2label.values())
+        labels = list((self._classify.model.config.id2label or {}).values())
         named = [
             one for one in labels if one == label or (not label and one.lower() in _SUPPORTING)
         ]

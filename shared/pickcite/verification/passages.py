@@ -1,7 +1,7 @@
 """A source cut into the passages that can be evidence: sentences, items, rows and code."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 import regex
 
@@ -37,8 +37,8 @@ def is_wrapped(line: str, following: str) -> bool:
 
 
 def _paragraphs(text: str) -> Iterator[tuple[int, int, bool]]:
-    start = 0
-    for block, following in pairwise([*_BLOCK.finditer(text), None]):
+    blocks, start = list(_BLOCK.finditer(text)), 0
+    for block, following in zip_longest(blocks, blocks[1:]):
         if following is None or not is_wrapped(block[0], following[0]):
             yield start, block.end(), bool(block[1])
             start = block.end()
