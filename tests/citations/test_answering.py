@@ -88,7 +88,7 @@ def test_abstention_allows_for_the_models_leaning(here, plain_yes, plain_no, abs
     def weigh(prompt, reply):
         plain = plain_no if "chess" in prompt or "bread" in prompt else plain_yes
         yes = here if FERRY[0] in prompt else plain
-        return yes if reply == "A" else 1 - yes
+        return yes if reply == "Y" else 1 - yes
 
     options = {"uncited_replies": "never", "check_support": False}
     assert answer(TWO, weigh=weigh, **options).end.abstained == abstains

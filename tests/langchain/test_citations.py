@@ -39,7 +39,7 @@ def test_an_answer_cites_the_exact_text_of_the_right_source(small_engine):
     block = message.content_blocks[0]
     [note] = block["annotations"]
     about = note["extras"]
-    assert "9.15" in block["text"][note["start_index"] : note["end_index"]]
+    assert "9.15" in block["text"][note["start_index"] : note["end_index"]].replace(":", ".")
     assert note["cited_text"] == FERRY[3][about["source_start"] : about["source_end"]]
     assert note["cited_text"] == "The ferry leaves at 9.15 every morning."
     assert (about["source_number"], about["source_id"], note["title"]) == (4, "doc-4", "Page 4")

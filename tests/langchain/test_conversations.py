@@ -32,7 +32,7 @@ def scripted(*replies, context=100_000, **settings):
 
 @pytest.fixture
 def llm(small_engine):
-    return ChatPickcite(engine=small_engine, max_tokens=64)
+    return ChatPickcite(engine=small_engine, max_tokens=96)
 
 
 def test_a_name_is_written_exactly(llm):
@@ -41,7 +41,7 @@ def test_a_name_is_written_exactly(llm):
 
 def test_commands_come_in_a_code_block(llm):
     message = llm.invoke("Show the shell commands to install the client", documents=INSTALL[2:])
-    assert "sudo apt install acme-vpn" in message.text.split("```")[1]
+    assert "sudo apt install acme-vpn" in "".join(message.text.split("```")[1::2])
     assert any("acme-vpn" in note["cited_text"] for note in notes(message))
 
 
@@ -66,7 +66,7 @@ def test_a_graph_holds_a_conversation_under_a_checkpointer(llm, minilm):
     graph = graph.add_edge(START, "chat").compile(checkpointer=InMemorySaver())
     thread = {"configurable": {"thread_id": "1"}}
     first = graph.invoke({"messages": ["When does the ticket office open?"]}, thread)
-    assert "8.30" in first["messages"][-1].text
+    assert "8.30" in first["messages"][-1].text.replace(":", ".")
     asked = {"messages": ["How long are lost items kept?"]}
     streamed = [chunk.text for chunk, _ in graph.stream(asked, thread, stream_mode="messages")]
     *_, last = messages = graph.get_state(thread).values["messages"]

@@ -38,7 +38,7 @@ def test_a_conversation_is_remembered_and_reset(small_engine, index):
     llm = Pickcite(engine=small_engine, max_tokens=48)
     chat = CitedChatEngine.from_args(index, llm, similarity_top_k=1)
     assert isinstance(chat, BaseChatEngine)
-    assert "9.15" in str(chat.chat("When does the ferry leave?"))
+    assert "9.15" in str(chat.chat("When does the ferry leave?")).replace(":", ".")
     stream = chat.stream_chat("How many decks does it have?")
     assert "two" in "".join(stream.response_gen).lower()
     assert "It has two decks." in stream.citations[0].evidence

@@ -14,6 +14,7 @@ from pickcite.prompts import Message
 _ASK = "Give a complete answer based on the sources."
 # A system message has the say on length and form.
 _ASK_UNDER_RULES = "Answer based on the sources."
+_ONLY = " Do not add facts that they do not state."
 _QUOTE = " Quote their exact words in quotation marks."
 _CITE = " Where you use a source, add its number in square brackets."
 _LEFT_OUT = "(These results are no longer shown.)"
@@ -117,7 +118,7 @@ class Conversation:
         request = options.instructions
         if request is None:
             is_ruled = any(turn.role in ("system", "developer") for turn in self.turns)
-            request = _ASK_UNDER_RULES if is_ruled else _ASK
+            request = (_ASK_UNDER_RULES if is_ruled else _ASK) + _ONLY
             request += {"quotes_only": _QUOTE + _CITE, "auto": _CITE}.get(options.policy or "", "")
         # Without the question after a tool's result, a model retells the result.
         if self.question and self.messages[-1]["role"] == "tool":

@@ -18,6 +18,7 @@ _ASKS = YesNo(
     [_SAID.format(text) for text in ("Many thanks", "Hey", "Use fewer words")],
     yes="Topic",
     no="Chat",
+    in_doubt_yes=True,
     examples=[
         (_SAID.format(text), asks)
         for text, asks in {
@@ -44,12 +45,9 @@ _PLAIN = (
     "[2] The river rises in the northern hills. It is 340 kilometres long.\n\nQuestion: {}"
 )
 _ANSWERED = YesNo(
-    'If the sources answer the question, reply "Answer: ...". '
-    'If they do not, reply "Unanswerable".',
-    [_PLAIN.format(text) for text in ("On which day is entry free?", "Tell me about the river")],
+    "Can this be answered, at least in part, from the sources? Answer Yes or No.",
+    [_PLAIN.format(text) for text in ("On which day is entry free?", "Where does the river rise?")],
     [_PLAIN.format(text) for text in ("Who won the chess match?", "How do I bake bread?")],
-    yes="Answer",
-    no="Unanswerable",
 )
 
 

@@ -35,6 +35,8 @@ class YesNo:
     no: str = "No"
     examples: Sequence[tuple[str, bool]] = ()
     """States with their answers, which the model is shown as earlier turns."""
+    in_doubt_yes: bool = False
+    """Where a wrong no does the harm: shift towards yes as far as the plain cases allow."""
 
     async def log_odds(self, reader: Reader, state: str) -> tuple[float | None, Usage]:
         """Those of yes, or None if the model would reply with neither yes nor no."""
@@ -55,7 +57,7 @@ class YesNo:
         yes, no = await self._plain(reader)
         least, most = _PLAIN_MARGIN - min(yes), -_PLAIN_MARGIN - max(no)
         if least <= most:
-            return min(max(0.0, least), most)
+            return most if self.in_doubt_yes else min(max(0.0, least), most)
         # No shift gets them all clearly right. If they are the wrong way round, none helps.
         return -(fmean(yes) + fmean(no)) / 2 if fmean(yes) > fmean(no) else 0.0
 
