@@ -86,7 +86,7 @@ def test_an_unsupported_sentence_is_flagged_or_dropped():
 )
 def test_abstention_allows_for_the_models_leaning(here, plain_yes, plain_no, abstains):
     def weigh(prompt, reply):
-        plain = plain_no if "chess" in prompt or "bread" in prompt else plain_yes
+        plain = plain_no if "chess" in prompt or "founded" in prompt else plain_yes
         yes = here if FERRY[0] in prompt else plain
         return yes if reply == "Y" else 1 - yes
 

@@ -1,5 +1,6 @@
 """A reply from sources."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from dataclasses import replace
@@ -14,6 +15,7 @@ from pickcite.citations.answering import CitedStream
 from pickcite.citations.checker import Checker
 from pickcite.prompts import Message, TokenizedPrompt
 from pickcite.prompts.messages import with_request
+from pickcite.tools.history import for_template
 
 
 async def cited_reply(
@@ -22,24 +24,27 @@ async def cited_reply(
     """`messages` are the conversation's, in the form that the template takes."""
     settings, sources = generation.settings, conversation.sources
     question, cited = conversation.question.strip(), set[int]()
-    searched = conversation.messages[-1]["role"] != "user"
-    is_optional = not searched and not await gates.needs_sources(generation, question)
-    if not is_optional:
+    follows_user = conversation.messages[-1]["role"] == "user"
+    # An agent that did not search reports what it has done, or asks for what it needs.
+    may_abstain = conversation.has_searched or (follows_user and not generation.tools)
+    is_optional = follows_user and not await gates.needs_sources(generation, question)
+    if may_abstain and not is_optional:
         is_optional = not sources or not await gates.is_answerable(generation, messages, question)
         if is_optional and settings.uncited_replies != "any":
             yield CitedText(settings.abstention)
             end = End("stop", generation.usage, abstained=True, sources=sources)
             yield _with_sources(end, conversation, cited)
             return
-    if not is_optional:
-        messages = with_request(messages, conversation.citation_request(settings))
-    elif not searched:
+    if not is_optional and (request := conversation.citation_request(settings)):
+        messages = with_request(messages, request)
+    elif is_optional and follows_user and conversation.has_searched:
         # Shown sources beside a "Thanks!", a model sums them up.
         conversation = replace(conversation, shows_new=False)
-        messages = [*messages[:-1], conversation.messages[-1]]
+        messages = await asyncio.to_thread(for_template, generation.engine, conversation.messages)
     if sources:
         prompt = await generation.render(messages)
-        stream = write_cited(generation, prompt, sources, question, is_optional)
+        checker = checker_of(generation, sources, question, is_optional)
+        stream = write_cited(generation, prompt, checker, may_abstain and not is_optional)
     else:
         stream = generation.text(messages)
     async with aclosing(stream):
@@ -48,20 +53,21 @@ async def cited_reply(
             yield _with_sources(event, conversation, cited) if isinstance(event, End) else event
 
 
+def checker_of(
+    generation: Generation, sources: Mapping[int, Source], question: str, is_optional: bool = False
+) -> Checker:
+    verifier = verifier_of(generation.settings, generation.reader)
+    return Checker(verifier, sources, generation.settings, question, is_optional)
+
+
 async def write_cited(
-    generation: Generation,
-    prompt: TokenizedPrompt,
-    sources: Mapping[int, Source],
-    question: str,
-    is_optional: bool = False,
+    generation: Generation, prompt: TokenizedPrompt, checker: Checker, may_abstain: bool = True
 ) -> AsyncGenerator[Event, None]:
-    settings = generation.settings
+    sources, backend = checker.sources, generation.engine.grammar_backend
     # The verifier supplies the markers that the model leaves out. Forced to write one before each
     # line ends, a model that would not have goes on writing instead.
-    rules = grammar.build(sources, settings, generation.engine.grammar_backend, forcing=False)
-    verifier = verifier_of(settings, generation.reader)
-    checker = Checker(verifier, sources, settings, question, is_optional)
-    answer = CitedStream(checker)
+    rules = grammar.build(sources, generation.settings, backend, forcing=False)
+    answer = CitedStream(checker, may_abstain)
     async with aclosing(generation.deltas(prompt, rules)) as stream:
         async for item in stream:
             if isinstance(item, Thought):

@@ -86,12 +86,9 @@ class Conversation:
         """The calls made since then."""
         # A search that found nothing does not bind the turns after it.
         self.cites |= (
-            self.documents is not None
+            self.has_searched
             or any(turn.sources or turn.kept for turn in turns)
-            or any(
-                turn.sources is not None or (self.cite_results and turn.role == "tool")
-                for turn in turns[self.asked :]
-            )
+            or (self.cite_results and any(turn.role == "tool" for turn in turns[self.asked :]))
         )
         earlier = [turn.source_numbers for turn in turns if turn.source_numbers]
         self.numbering = Numbering(earlier[-1] if earlier else None)
@@ -107,6 +104,12 @@ class Conversation:
         found = sorted(self.numbering.sources.items())
         return {n: source for n, source in found if source.text.strip()}
 
+    @property
+    def has_searched(self) -> bool:
+        """Whether the latest question came with sources, or a search was made for it."""
+        since = self.turns[self.asked :]
+        return self.documents is not None or any(turn.sources is not None for turn in since)
+
     def to_keep(self, cited: Collection[int]) -> dict[int, Source]:
         """What to store with the reply: what it cites, and what the history does not hold."""
         stored = {number for turn in self.turns for number in turn.kept}
@@ -117,6 +120,8 @@ class Conversation:
     def citation_request(self, options: CitationOptions) -> str:
         request = options.instructions
         if request is None:
+            if not self.has_searched and self.messages[-1]["role"] == "tool":
+                return ""  # The model reports what its tools did, as it was trained to.
             is_ruled = any(turn.role in ("system", "developer") for turn in self.turns)
             request = (_ASK_UNDER_RULES if is_ruled else _ASK) + _ONLY
             request += {"quotes_only": _QUOTE + _CITE, "auto": _CITE}.get(options.policy or "", "")

@@ -5,7 +5,7 @@ from typing import Any
 
 from pickcite import concurrency
 from pickcite.chat.checking import Checking
-from pickcite.chat.cited import write_cited
+from pickcite.chat.cited import checker_of, write_cited
 from pickcite.chat.events import Reply, collect
 from pickcite.chat.generation import Generation
 from pickcite.chat.settings import ChatSettings
@@ -53,7 +53,8 @@ async def agenerate_cited(
         prompt = [{"role": "user", "content": prompt}]
     if not isinstance(prompt, TokenizedPrompt):
         prompt = await generation.render(prompt)
-    return collect([event async for event in write_cited(generation, prompt, numbered, question)])
+    stream = write_cited(generation, prompt, checker_of(generation, numbered, question))
+    return collect([event async for event in stream])
 
 
 async def acheck_answer(

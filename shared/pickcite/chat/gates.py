@@ -45,10 +45,15 @@ _PLAIN = (
     "[2] The river rises in the northern hills. It is 340 kilometres long.\n\nQuestion: {}"
 )
 _ANSWERED = YesNo(
-    "Can this be answered, at least in part, from the sources? Answer Yes or No.",
+    "Do the sources contain the answer to this question? Answer Yes or No.",
     [_PLAIN.format(text) for text in ("On which day is entry free?", "Where does the river rise?")],
-    [_PLAIN.format(text) for text in ("Who won the chess match?", "How do I bake bread?")],
+    [_PLAIN.format(text) for text in ("Who won the chess match?", "Who founded the museum?")],
 )
+# A task such as "Summarise this", or a keyword, has no answer that a source could contain.
+_DOABLE = replace(
+    _ANSWERED, request="Can this be answered, at least in part, from the sources? Answer Yes or No."
+)
+_QUESTION_MARKS = set("?？؟")
 
 
 async def needs_sources(generation: Generation, message: str) -> bool:
@@ -71,6 +76,7 @@ async def is_answerable(generation: Generation, messages: Sequence[Message], que
     if history[-1]["role"] == "user":
         shown = history.pop()["content"]
         state = shown if shown.rstrip().endswith(question) else f"{shown}\n\n{state}"
-    found, usage = await _ANSWERED.probability(replace(generation.reader, history=history), state)
+    asked = _ANSWERED if _QUESTION_MARKS & set(question) else _DOABLE
+    found, usage = await asked.probability(replace(generation.reader, history=history), state)
     generation.usage += usage
     return found is None or found >= enough

@@ -21,8 +21,10 @@ _CITED = regex.compile(rf"(?r)(?:{markers.SHAPE})[{STOPS}]?")
 
 
 class CitedStream:
-    def __init__(self, checker: Checker) -> None:
-        self._checker = checker
+    """With `may_abstain`, a reply that only makes remarks is the model's way of declining."""
+
+    def __init__(self, checker: Checker, may_abstain: bool) -> None:
+        self._checker, self._may_abstain = checker, may_abstain
         self._splitter, self._text_loop, self._piece_loop = Splitter(), TextLoop(), PieceLoop()
         self._opening: list[CitedText] = []
         """What precedes the first claim. It is held back, since an abstention would replace it."""
@@ -77,7 +79,7 @@ class CitedStream:
         opening, checker = joined(self._opening), self._checker
         gave_up = self.finish_reason == "stop" and (self._remarked or not opening.text.strip())
         self.abstained = self._declined or bool(checker.unsupported)
-        self.abstained |= gave_up and not checker.is_optional
+        self.abstained |= gave_up and self._may_abstain
         return CitedText(checker.options.abstention) if self.abstained else opening
 
 

@@ -46,7 +46,7 @@ class Checker:
         is_optional: bool = False,
     ) -> None:
         self.sources, self.options = sources, options
-        self._verifier, self._question, self.is_optional = verifier, question, is_optional
+        self._verifier, self._question, self._is_optional = verifier, question, is_optional
         self._before = self._carried = ""
         self._header: list[str] = []
         self.unsupported: list[str] = []
@@ -71,7 +71,7 @@ class Checker:
 
     def _prepare(self, piece: Piece) -> tuple[Draft, list[_Asked]]:
         quoted: list[tuple[int, Span]] = []
-        if piece.kind not in ("code", "other") and not self.is_optional:
+        if piece.kind not in ("code", "other") and not self._is_optional:
             named = [n for group in markers.find(piece.text, self.sources) for n in group.numbers]
             text, quoted = quotes.verify(piece.text, self.sources, self._in_scope(named))
             blanks = text[: len(text) - len(text.lstrip())]
@@ -141,7 +141,7 @@ class Checker:
             if finding.verdict == "no_claim":
                 return Finding("no_claim")
             if not self._needs_source(asked) or (
-                self.is_optional and finding.verdict != "supported"
+                self._is_optional and finding.verdict != "supported"
             ):
                 return Finding("unchecked")
         evidence = finding.evidence

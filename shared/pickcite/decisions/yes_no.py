@@ -48,10 +48,10 @@ class YesNo:
         found, usage = await self.log_odds(reader, state)
         return None if found is None else sigmoid(found), usage
 
-    async def tells_apart(self, reader: Reader) -> bool:
-        """Whether the model finds yes likelier for each plain yes than for any plain no."""
+    async def is_understood(self, reader: Reader) -> bool:
+        """Whether the model gets the plain cases right by itself."""
         yes, no = await self._plain(reader)
-        return max(no) < min(yes)
+        return max(no) < 0 < min(yes)
 
     async def _shift(self, reader: Reader) -> float:
         yes, no = await self._plain(reader)

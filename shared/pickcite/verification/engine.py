@@ -35,22 +35,27 @@ _CONTRADICTS = YesNo(
 _SUPPORTS_A_PART = YesNo(
     "Does the evidence support at least one part of the claim? Answer Yes or No.", _HALF, _ABSENT
 )
+_SAID = 'Sentence: "{}"'
 _STATES = YesNo(
     "Label each sentence as Fact (it says something about the world, or what to do) or Remark "
     "(politeness, or about what the sources lack).",
-    ["The river is 340 kilometres long.", "No, you cannot."],
-    ["Happy to help.", "The text does not say who built it."],
+    [_SAID.format(text) for text in ("The river is 340 kilometres long.", "No, you cannot.")],
+    [_SAID.format(text) for text in ("Happy to help.", "The text does not say who built it.")],
+    in_doubt_yes=True,
     yes="Fact",
     no="Remark",
     examples=[
-        ("The shop opens at nine.", True),
-        ("I hope this helps!", False),
-        ("Click Save, then restart.", True),
-        ("The documents do not mention the price.", False),
-        ("Refunds are not available.", True),
-        ("Sorry, I have no information on that.", False),
-        ("1998.", True),
-        ("Let me know if you need more.", False),
+        (_SAID.format(text), states)
+        for text, states in {
+            "The shop opens at nine.": True,
+            "I hope this helps!": False,
+            "Click Save, then restart.": True,
+            "The documents do not mention the price.": False,
+            "Refunds are not available.": True,
+            "Sorry, I have no information on that.": False,
+            "1998.": True,
+            "Let me know if you need more.": False,
+        }.items()
     ],
 )
 
@@ -80,7 +85,7 @@ class EngineVerifier(JudgingVerifier):
         return await _SUPPORTS.log_odds(self._reader, _state(case))
 
     async def _diagnose(self, case: Case) -> tuple[Verdict, Usage]:
-        states, usage = await _STATES.log_odds(self._reader, case.claim)
+        states, usage = await _STATES.log_odds(self._reader, _SAID.format(case.claim))
         if states is not None and states < 0:
             return "no_claim", usage
         asked: dict[Verdict, YesNo] = {
