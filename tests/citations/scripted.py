@@ -48,7 +48,7 @@ def literally(asked):
         return not regex.search(r"(?i)thanks|shorter|welcome|hope|do not say", asked)
     evidence, claim = terms(case[1]), terms(case[2]) - {"and", "the", "it", "a"}
     differs = "not" in evidence ^ claim
-    if "contradict" in case[3]:
+    if "different fact" in case[3]:
         return differs and claim - {"not", "do"} <= evidence
     if "one part" in case[3]:
         return len(claim & evidence) >= 3

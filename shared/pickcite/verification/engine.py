@@ -30,7 +30,9 @@ _SUPPORTS = YesNo(
     "Does the evidence support the claim? Answer Yes or No.", _TRUE, [_FALSE[0], *_HALF]
 )
 _CONTRADICTS = YesNo(
-    "Does the evidence contradict the claim? Answer Yes or No.", _FALSE, [*_HALF, *_ABSENT]
+    "Does the evidence state a different fact about the same thing? Answer Yes or No.",
+    _FALSE,
+    [*_HALF, *_ABSENT],
 )
 _SUPPORTS_A_PART = YesNo(
     "Does the evidence support at least one part of the claim? Answer Yes or No.", _HALF, _ABSENT

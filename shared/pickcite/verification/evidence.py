@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pickcite.verification.index import Index, Scores
+from pickcite.verification.index import GAIN, Index, Scores
 from pickcite.verification.protocol import Claim, Finding, Span
 from pickcite.verification.words import needs_context
 
 # A cited source that matches less than this, relative to the best, may have been cited in error.
 _WEAK = 0.5
+# Unless the verifier asks for it, a further source must add this share of the claim.
+_FURTHER_GAIN = 0.18
 # A source with none of the claim's words is judged on so many passages.
 _BLIND_PASSAGES = 4
 
@@ -35,8 +37,11 @@ class Search:
         return self._from(self._scores, tuple(strong))
 
     def rivals(self) -> Iterator[list[int]]:
-        """The best in any source, the best by meaning alone, and the best of another source."""
+        """The best in any source, alone and with all that others add; the best by meaning alone;
+        and the best of another source.
+        """
         yield (best := self._from(self._scores, ()))
+        yield self._index.completed(self._claim.text, best, GAIN)
         if self._meaning is not None:
             yield self._from(self._meaning, ())
         elsewhere = np.where(self._index.numbers == self._index.numbers[best[0]], 0, self._scores)
@@ -56,7 +61,7 @@ class Search:
             if not scores[first]:
                 same = np.flatnonzero(index.numbers == index.numbers[first])
                 chosen += same[1:_BLIND_PASSAGES].tolist()
-        return index.completed(self._claim.text, chosen, any_source=not cited)
+        return index.completed(self._claim.text, chosen, np.inf if cited else _FURTHER_GAIN)
 
 
 def nearest_evidence(index: Index, claim: Claim) -> tuple[Span, ...]:

@@ -21,8 +21,8 @@ Scores: TypeAlias = NDArray[np.float64]
 # The question's words help to find the place, but it is the claim that must be there.
 _HINT_WEIGHT = 0.5
 # A passage joins the evidence if it holds this share of the claim that the others do not. One
-# that adjoins them needs less, and one from a further source more, of what any source holds.
-_GAIN, _ADJOINING_GAIN, _NEW_SOURCE_GAIN = 0.06, 0.04, 0.18
+# that adjoins them needs less.
+GAIN, _ADJOINING_GAIN = 0.06, 0.04
 _MAX_PASSAGES = 5
 
 
@@ -66,15 +66,16 @@ class Index:
         allowed = np.isin(self.numbers, list(within)) if within else True
         return int(np.where(allowed, scores, -np.inf).argmax())
 
-    def completed(self, claim: str, chosen: Sequence[int], any_source: bool) -> list[int]:
-        """The chosen passages, and those that hold what they lack of the claim."""
+    def completed(self, claim: str, chosen: Sequence[int], further: float) -> list[int]:
+        """The chosen passages, and those that hold what they lack of the claim.
+
+        `further` is the share of the claim that a passage of yet another source must add.
+        """
         chosen, lacking = list(chosen), self.weights(claim)
-        findable = math.fsum(weight for word, weight in lacking.items() if word in self._holders)
-        further = _NEW_SOURCE_GAIN * findable if any_source and findable else np.inf
         while len(chosen) < _MAX_PASSAGES:
             lacking = self._lacking(lacking, chosen)
             known = np.isin(self.numbers, self.numbers[chosen])
-            needed = np.where(known, _GAIN, further)
+            needed = np.where(known, GAIN, further)
             near = [at + step for at in chosen for step in (-1, 1) if 0 <= at + step < len(known)]
             needed[[at for at in near if known[at]]] = _ADJOINING_GAIN
             gains = self._held(lacking) / needed

@@ -124,9 +124,11 @@ class JudgingVerifier(ABC):
             home = await judged(passages)
             if home.judgement is None or self._log_odds(home) >= 0:
                 return home, usage
-        best = max([await judged(passages) for passages in search.rivals()], key=self._log_odds)
-        is_better = self._log_odds(best) >= max(0, self._log_odds(home) + _CLEARLY)
-        return best if is_better else home, usage
+        for passages in search.rivals():
+            rival = await judged(passages)
+            if self._log_odds(rival) >= max(0, self._log_odds(home) + _CLEARLY):
+                return rival, usage
+        return home, usage
 
     def _log_odds(self, judged: _Judged) -> float:
         if judged.judgement is None:
