@@ -29,6 +29,8 @@ class MockServer(ThreadingHTTPServer):
         self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.server_port}"
         self.cards = [{"id": "mock", "root": tokenizer, "max_model_len": 1000}]
         self.script, self.requests, self.keys, self.tokens = [], [], [], None
+        self.enforces, self.max_labels, self.first_words = True, 256, "Hi"
+        """How it answers what `connect` tries, which takes nothing from the script."""
         self.released = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -47,9 +49,20 @@ class _Handler(BaseHTTPRequestHandler):
         self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path == "/tokenize":
             self.reply(200 if self.server.tokens else 404, {"tokens": self.server.tokens})
+        elif self.body.get("prompt") == byte_vocabulary().encode("Hi"):
+            self._answer_a_trial()
+        elif "17 + 26" in byte_vocabulary().decode(self.body.get("prompt", [])):
+            stream(self.server.first_words, encode=byte_vocabulary().encode)(self)
         else:
             self.server.requests.append(self.body)
             self.server.script.pop(0)(self)
+
+    def _answer_a_trial(self):
+        if grammar := self.body.get("structured_outputs", {}).get("grammar"):
+            text = grammar.split('"')[1] if self.server.enforces else "Hello"
+            self.reply(200, {"choices": [{"text": text}]})
+        else:
+            read(max_labels=self.server.max_labels)(self)
 
     def reply(self, status, body=None, headers=()):
         self.send_response(status)
@@ -75,21 +88,25 @@ def drop(handler):
     """Closes the connection without a word."""
 
 
-def read(logprob=-2.0, model="mock"):
+def read(logprob=-2.0, model="mock", max_labels=256):
     def reply(handler):
+        if len(handler.body["logprob_token_ids"]) > max_labels:
+            return refuse(400, "Requested logprob_token_ids is too long")(handler)
         found = {f"token_id:{id_}": logprob for id_ in handler.body["logprob_token_ids"]}
         choice = {"logprobs": {"tokens": [next(iter(found))], "top_logprobs": [found]}}
-        handler.reply(200, {"model": model, "choices": [choice], "usage": {"prompt_tokens": 3}})
+        return handler.reply(
+            200, {"model": model, "choices": [choice], "usage": {"prompt_tokens": 3}}
+        )
 
     return reply
 
 
-def stream(*pieces, end="stop"):
+def stream(*pieces, end="stop", encode=lambda text: list(map(ord, text))):
     """`end` is a finish reason, an event to end with, or None for a cut in mid-event."""
 
     def reply(handler):
         handler.reply(200)
-        events = [{"choices": [{"text": p, "token_ids": list(map(ord, p))}]} for p in pieces]
+        events = [{"choices": [{"text": p, "token_ids": encode(p)}]} for p in pieces]
         if end:
             events.append({"choices": [{"finish_reason": end}]} if isinstance(end, str) else end)
         lines = [f"data: {json.dumps(event, ensure_ascii=False)}\n\n" for event in events]

@@ -7,6 +7,7 @@ from pickcite.errors import missing_extra
 if find_spec("langchain") is None:
     raise ImportError(missing_extra("langchain", "langchain_pickcite"))
 
+from langchain_pickcite import hosted  # noqa: F401 (it registers itself)
 from langchain_pickcite.chat_models import ChatPickcite
 from langchain_pickcite.checking import CitationChecker, CitationMiddleware
 from langchain_pickcite.citations import CitedAnswer, read_citations

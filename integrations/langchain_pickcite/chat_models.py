@@ -57,10 +57,14 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
 
     @property
     def _identifying_params(self) -> dict[str, Any]:
-        own = {"verifier": self.verifier, "embeddings": self.embeddings}
-        # They are never serialized, but a cache must tell them apart.
-        named = {name: repr(value) for name, value in own.items() if value is not None}
-        return self.model_dump(include={"model", *ChatSettings.model_fields}) | named
+        return self.model_dump(include={"model", *ChatSettings.model_fields})
+
+    def _get_llm_string(self, stop: list[str] | None = None, **kwargs: Any) -> str:
+        """The cache's key, with what is never serialized but changes the reply."""
+        engine, own = self.engine, [self.verifier, self.embeddings]
+        served = [engine.address, engine.origin] if engine and engine.address else []
+        named = "".join(f"---{value!r}" for value in (*served, *own) if value is not None)
+        return super()._get_llm_string(stop, **kwargs) + named
 
     def _resolve_model_profile(self) -> ModelProfile:
         """This loads nothing, so a model that is not loaded yet may not know its context."""
@@ -198,13 +202,14 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
     ) -> ChatRequest:
         tools = list(map(structured.to_openai_tool, tools))
         retrievers = [tool["function"]["name"] for tool in tools if _is_retriever(tool)]
+        is_text = response_format in (None, {"type": "text"})
         return ChatRequest(
             with_searches([to_turn(message) for message in messages], retrievers),
             self.overridden(**settings),
             None if documents is None else to_sources(documents),
             tools,
             tool_choice_of(tool_choice),
-            None if response_format is None else structured.json_schema(response_format),
+            None if is_text else structured.json_schema(response_format),
             parallel_tool_calls is not False,
             final_tools,
         )

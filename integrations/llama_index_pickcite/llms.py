@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, Collection, Generator, Sequence
 from contextlib import aclosing
-from typing import Any
+from typing import Any, TypeVar
 
 from llama_index.core.base.llms.types import (
     ChatMessage,
@@ -21,13 +21,15 @@ from pydantic import ConfigDict
 
 from llama_index_pickcite.messages import ResponseWriter, arguments_of, to_turn, with_nodes
 from pickcite import InputError, concurrency
-from pickcite.chat.events import Arguments
-from pickcite.chat.responder import ChatRequest, respond
+from pickcite.chat.events import Arguments, Event
+from pickcite.chat.responder import ChatRequest, continue_text, respond
 from pickcite.chat.settings import ChatSettings
 from pickcite.citations import Source
 from pickcite.engines.fields import EngineFields
 from pickcite.engines.schemas import schema_error
 from pickcite.tools.definitions import tool_choice_of
+
+T = TypeVar("T")
 
 
 class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
@@ -56,11 +58,11 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
 
     @llm_chat_callback()
     def chat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponse:
-        return concurrency.run(self._last(messages, kwargs))
+        return concurrency.run(_last(self._stream(messages, **kwargs)))
 
     @llm_chat_callback()
     async def achat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponse:
-        return await self._last(messages, kwargs)
+        return await _last(self._stream(messages, **kwargs))
 
     @llm_chat_callback()
     def stream_chat(
@@ -76,26 +78,25 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
 
     @llm_completion_callback()
     def complete(self, prompt: str, formatted: bool = False, **kwargs: Any) -> CompletionResponse:
-        response = concurrency.run(self._last([ChatMessage(prompt)], kwargs))
-        return _completion(response)
+        return concurrency.run(_last(self._completions(prompt, formatted, kwargs)))
 
     @llm_completion_callback()
     async def acomplete(
         self, prompt: str, formatted: bool = False, **kwargs: Any
     ) -> CompletionResponse:
-        return _completion(await self._last([ChatMessage(prompt)], kwargs))
+        return await _last(self._completions(prompt, formatted, kwargs))
 
     @llm_completion_callback()
     def stream_complete(
         self, prompt: str, formatted: bool = False, **kwargs: Any
     ) -> Generator[CompletionResponse, None, None]:
-        return concurrency.iterate(self._completions(prompt, kwargs))
+        return concurrency.iterate(self._completions(prompt, formatted, kwargs))
 
     @llm_completion_callback()
     async def astream_complete(
         self, prompt: str, formatted: bool = False, **kwargs: Any
     ) -> AsyncGenerator[CompletionResponse, None]:
-        return self._completions(prompt, kwargs)
+        return self._completions(prompt, formatted, kwargs)
 
     def get_tool_calls_from_response(
         self, response: ChatResponse, error_on_no_tool_call: bool = True, **kwargs: Any
@@ -160,20 +161,20 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
             raise InputError(f"The model could not complete a {output_cls.__name__}: {error}")
         yield output_cls.model_validate_json(text)
 
-    async def _last(self, messages: Sequence[ChatMessage], kwargs: dict[str, Any]) -> ChatResponse:
-        async with aclosing(self._stream(messages, **kwargs)) as responses:
-            async for response in responses:
-                last = response
-        return last
-
     async def _completions(
-        self, prompt: str, kwargs: dict[str, Any]
+        self, prompt: str, formatted: bool, kwargs: dict[str, Any]
     ) -> AsyncGenerator[CompletionResponse, None]:
-        async with aclosing(self._stream([ChatMessage(prompt)], **kwargs)) as responses:
+        """A prompt that is `formatted` has been through the chat template, and is continued."""
+        stream = (
+            self._responses(continue_text(self._source, prompt, self.overridden(**kwargs)))
+            if formatted
+            else self._stream([ChatMessage(prompt)], **kwargs)
+        )
+        async with aclosing(stream) as responses:
             async for response in responses:
                 yield _completion(response)
 
-    async def _stream(
+    def _stream(
         self,
         messages: Sequence[ChatMessage],
         /,
@@ -196,12 +197,24 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
             json_schema,
             parallel_tool_calls,
         )
+        return self._responses(respond(self._source, request))
+
+    async def _responses(
+        self, events: AsyncGenerator[Event, None]
+    ) -> AsyncGenerator[ChatResponse, None]:
         writer = ResponseWriter(self.model)
-        async with aclosing(respond(self._source, request)) as events:
+        async with aclosing(events):
             async for event in events:
                 # LlamaIndex has no form for a part of a call.
                 if not isinstance(event, Arguments):
                     yield writer.write(event)
+
+
+async def _last(responses: AsyncGenerator[T, None]) -> T:
+    async with aclosing(responses):
+        async for response in responses:
+            last = response
+    return last
 
 
 def _completion(response: ChatResponse) -> CompletionResponse:

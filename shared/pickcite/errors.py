@@ -32,6 +32,13 @@ def missing_extra(extra: str, needed_for: str) -> UnsupportedError:
     )
 
 
+def broken_grammar(address: str, text: str) -> EngineError:
+    return EngineError(
+        f"{address} wrote what the grammar forbids: {text!r:.200}. A gateway or a replica does not "
+        "enforce structured_outputs. Run `pickcite doctor --server` on each."
+    )
+
+
 def forked() -> UnsupportedError:
     return UnsupportedError(
         "This process was forked from one that had loaded a model, and cannot run one. Use "

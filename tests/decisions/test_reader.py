@@ -6,7 +6,6 @@ import pytest
 from pickcite import InputError, Sampling, UnsupportedError
 from pickcite.decisions import Layout, Option, Question, Reader
 from pickcite.engines import Reading, Usage
-from pickcite.prompts import Renderer
 from tests.fakes import FakeEngine, byte_vocabulary, prefers
 from tests.models import user
 from tests.samples import TEAMS
@@ -87,15 +86,6 @@ async def test_the_prompts_tail_and_the_labels_tokens_are_checked():
         )
     with pytest.raises(UnsupportedError, match="'yes' is not one distinct token"):
         await Reader(FakeEngine(), "letters").ask("x", [URGENT])
-
-
-async def test_a_model_that_always_thinks_cannot_be_read():
-    engine = FakeEngine()
-    engine.renderer = Renderer(
-        lambda messages, *_: messages[0]["content"] + "<think>\n", byte_vocabulary(), 999
-    )
-    with pytest.raises(UnsupportedError, match="opens a thought"):
-        await Reader(engine).ask("x", [URGENT])
 
 
 @pytest.mark.parametrize("count", [77, 151, 255])

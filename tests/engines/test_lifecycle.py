@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -114,7 +115,7 @@ def test_a_failed_step_reaches_the_waiter_and_later_callers(folder, monkeypatch)
     [
         ({"logprobs_mode": "raw_logits"}, "logprobs_mode"),
         ({"logprobs_mode": "processed_logits"}, "logprobs_mode"),
-        ({"hf_overrides": {"decision_read_strategy": "winnow"}}, "protocol of its own .winnow"),
+        ({"hf_overrides": {"decision_read_strategy": "other"}}, "protocol of its own .other"),
     ],
 )
 def test_a_model_that_would_be_misread_is_refused(folder, options, cause):
@@ -160,14 +161,13 @@ def test_chat_router_and_selector_share_one_engine_until_it_is_closed(folder, mo
             use()
 
 
-def test_an_architecture_with_a_read_protocol_is_refused(engine):
-    from types import SimpleNamespace
-
-    from pickcite.engines.vllm.config import check_readable
-
-    config = SimpleNamespace(architecture="Qwen3_5ForSlotDecision", hf_config=None, model="m")
-    with pytest.raises(pickcite.UnsupportedError, match="SlotLMStrategy"):
-        check_readable(config)
+def test_a_decision_architecture_is_refused_before_its_weights_load(folder, tmp_path):
+    shutil.copytree(folder, tmp_path / "model", ignore=shutil.ignore_patterns("*.safetensors"))
+    config = json.loads((tmp_path / "model/config.json").read_text())
+    config["architectures"] = ["Qwen3_5ForSlotDecision"]
+    (tmp_path / "model/config.json").write_text(json.dumps(config))
+    with pytest.raises(pickcite.UnsupportedError, match=r'vllm serve .*protocol="systemone"'):
+        pickcite.load(tmp_path / "model", backend="transformers")
 
 
 def test_a_misspelt_argument_is_an_error(folder):

@@ -12,6 +12,8 @@ import trustme
 
 import pickcite
 from pickcite import EngineError, InputError, TokenizedPrompt, UnsupportedError
+from pickcite.chat import generate_cited
+from pickcite.decisions import Question, Reader
 from pickcite.engines import Read
 from tests.fakes import byte_vocabulary
 from tests.mock_server import MockServer, drop, hang, read, refuse, save_tokenizer, stream
@@ -195,3 +197,55 @@ def test_a_forked_child_makes_connections_of_its_own(mock):
         process.join(20)
         assert process.exitcode == 0
         assert engine.read([Read(PROMPT, (7,))]) == before
+
+
+def test_a_server_that_ignores_grammars_still_reads_but_writes_under_none(mock):
+    mock.enforces = False
+    assert logprobs(mock, read()) == (-2.0, -2.0)
+    with pytest.raises(UnsupportedError, match=r"ignores grammars.*--reasoning-parser"):
+        generate_cited(pickcite.connect(mock.url), "When?", ["At nine."])
+
+
+def test_a_reply_that_breaks_the_grammar_is_an_error(mock):
+    mock.script += [stream("The ferry leaves at nine [7]."), stream("Sure! Here it is.")]
+    engine = pickcite.connect(mock.url)
+    with pytest.raises(EngineError, match=r"grammar forbids: .*\[7\]"):
+        generate_cited(engine, "When?", ["At nine."])
+    with pytest.raises(EngineError, match="grammar forbids: 'Sure"):
+        list(engine.generate(PROMPT, constraint={"type": "object"}))
+
+
+def test_labels_are_asked_in_groups_that_the_server_takes(mock):
+    mock.max_labels = 128
+    mock.script += [read(-6.0, max_labels=128)] * 2
+    [reading] = pickcite.connect(mock.url).read([Read(PROMPT, tuple(range(200)))])
+    assert reading.logprobs == (-6.0,) * 200
+    assert [len(request["logprob_token_ids"]) for request in mock.requests] == [128, 72]
+
+
+def test_a_stop_string_is_told_from_an_end_where_a_gateway_drops_the_reason(mock):
+    mock.script += [stream("One", encode=lambda text: byte_vocabulary().encode("One, two"))]
+    found = pickcite.connect(mock.url).generate(PROMPT, pickcite.Sampling(stop=[", "]))
+    assert list(found)[-1].finish_reason == "stop_string"
+
+
+def test_a_model_that_thinks_unasked_is_read_after_the_thought(mock):
+    mock.first_words = "<think>"
+    mock.script += [read()]
+    engine = pickcite.connect(mock.url)
+    pickcite.concurrency.run(Reader(engine).ask("Fire!", [Question.yes_no("Urgent?")]))
+    prompt = byte_vocabulary().decode(mock.requests[0]["prompt"])
+    assert prompt.endswith('<|start|><think>\n\n</think>\n\n{"answer": "')
+
+
+def test_two_servers_with_one_model_name_share_no_cache_entry(mock, tokenizer):
+    from langchain_core.caches import InMemoryCache
+
+    from langchain_pickcite import ChatPickcite
+
+    cache = InMemoryCache()
+    with MockServer(tokenizer) as other:
+        mock.script += [stream("One")]
+        other.script += [stream("Two")]
+        llms = [ChatPickcite(engine=pickcite.connect(s.url), cache=cache) for s in (mock, other)]
+        assert [llm.invoke("Who?").text for llm in llms * 2] == ["One", "Two"] * 2

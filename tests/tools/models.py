@@ -79,9 +79,13 @@ def vocabulary():
 
 
 def renderer(family, context=100_000):
+    return jinja_renderer(TEMPLATES[family], vocabulary(), context)
+
+
+def jinja_renderer(source, words, context=100_000):
     environment = jinja2.sandbox.SandboxedEnvironment()
     environment.filters["tojson"] = lambda value: json.dumps(value, ensure_ascii=False)
-    compiled = environment.from_string(TEMPLATES[family])
+    compiled = environment.from_string(source)
 
     def flat(call):
         return {**call["function"], "arguments": json.loads(call["function"]["arguments"])}
@@ -95,7 +99,7 @@ def renderer(family, context=100_000):
         except jinja2.TemplateError as error:
             raise InputError(str(error)) from error
 
-    return Renderer(template, vocabulary(), context)
+    return Renderer(template, words, context)
 
 
 @cache
@@ -110,6 +114,9 @@ class ScriptedModel(Engine):
     It fails the test if we write anything for it that it would not have written itself.
     """
 
+    reply_start = "<|start|>assistant\n"
+    special = SPECIAL
+
     def __init__(self, family, script, context=100_000):
         super().__init__("scripted", renderer(family, context))
         self.script = script if callable(script) else lambda prompt: script
@@ -117,34 +124,43 @@ class ScriptedModel(Engine):
 
     def _ahead(self, token_ids):
         """The rest of the script, or None if the reply has left it."""
-        prompt, _, reply = vocabulary().decode(token_ids).rpartition("<|start|>assistant\n")
+        prompt, _, reply = self.renderer.vocabulary.decode(token_ids).rpartition(self.reply_start)
         self.prompts += [prompt] * (prompt not in self.prompts)
         meant = self.script(prompt) + END
-        return vocabulary().encode(meant[len(reply) :]) if meant.startswith(reply) else None
+        return (
+            self.renderer.vocabulary.encode(meant[len(reply) :])
+            if meant.startswith(reply)
+            else None
+        )
 
     async def _read(self, reads, scheduling):
         readings = []
         for read in reads:
             ids = [*read.prompt.token_ids, *read.reply]
-            top = (self._ahead(ids) or vocabulary().encode("?"))[0]
+            top = (self._ahead(ids) or self.renderer.vocabulary.encode("?"))[0]
             logprobs = tuple(math.log(0.999 if label == top else 1e-4) for label in read.labels)
             readings.append(Reading(logprobs, top, Usage(len(ids), 1, None)))
         return readings
 
     async def _generate(self, prompt, sampling, constraint, scheduling):
-        ahead, decode = self._ahead(prompt.token_ids), vocabulary().decode
+        ahead, decode = self._ahead(prompt.token_ids), self.renderer.vocabulary.decode
         assert ahead, f"The model would not have written {decode(prompt.token_ids)[-200:]!r}"
         rules = constraint and _compiler().compile_grammar(to_grammar(constraint, "xgrammar"))
         grammar = rules and xgrammar.GrammarMatcher(rules)
         for count, token in enumerate(ahead, 1):
             text = decode([token])
             assert sampling.logit_bias.get(token, 0) >= 0 or grammar, f"{text} is banned"
-            if text == END or (grammar and (text in SPECIAL or not grammar.accept_string(text))):
+            if text == END or (
+                grammar and (text in self.special or not grammar.accept_string(text))
+            ):
                 assert not grammar or grammar.accept_token(1), f"The grammar keeps out {text!r}"
                 yield Delta("", (), "stop", Usage(len(prompt.token_ids), count, None))
                 return
+            if text in (sampling.stop or ()) and text not in self.special:
+                yield Delta("", (token,), "stop_string")
+                return
             reason = "length" if count == sampling.max_tokens else None
-            yield Delta("" if text in SPECIAL else text, (token,), reason)
+            yield Delta("" if text in self.special else text, (token,), reason)
             if reason:
                 return
 

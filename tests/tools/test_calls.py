@@ -191,16 +191,7 @@ async def test_control_tokens_in_earlier_arguments_stay_text():
 
 async def test_a_thought_comes_before_the_choice_and_is_not_repeated():
     call, thinking = spelt("tagged", CALLS[2]), {"chat_template_kwargs": {"enable_thinking": True}}
-    engine = ScriptedModel("tagged", f"<think>\nHm.\n</think>\n{call}")
-    generate = engine._generate
-
-    async def stopping(prompt, sampling, *rest):
-        async for delta in generate(prompt, sampling, *rest):
-            if delta.text in (sampling.stop or ()):
-                return
-            yield delta
-
-    engine._generate = stopping
+    engine = ScriptedModel("tagged", f"<think>\nHm.\n</think>\n\n{call}")
     found = await reply(engine, ASKED, thinking)
     assert (found.thought, made(found)) == ("Hm.\n", CALLS[2:])
 

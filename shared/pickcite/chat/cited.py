@@ -67,7 +67,7 @@ async def write_cited(
     # The verifier supplies the markers that the model leaves out. Forced to write one before each
     # line ends, a model that would not have goes on writing instead.
     rules = grammar.build(sources, generation.settings, backend, forcing=False)
-    answer = CitedStream(checker, may_abstain)
+    answer = CitedStream(checker, may_abstain, generation.engine.address)
     async with aclosing(generation.deltas(prompt, rules)) as stream:
         async for item in stream:
             if isinstance(item, Thought):

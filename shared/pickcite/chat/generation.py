@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pickcite.chat.events import End, Event, Thought
 from pickcite.chat.settings import ChatSettings, sampling_of, scheduling_of
@@ -12,8 +12,8 @@ from pickcite.engines import Delta, Engine, Sampling, Usage
 from pickcite.engines.requests import Constraint
 from pickcite.prompts import Message, TokenizedPrompt
 from pickcite.prompts.messages import Tools
+from pickcite.prompts.replies import ReplyForm
 
-_OPEN, _CLOSE = "<think>", "</think>"
 _BANNED = -100.0
 _MAX_BIASES = 1024
 
@@ -66,39 +66,54 @@ class Generation:
                     yield End(item.finish_reason, self.usage)
 
     async def think(
-        self, prompt: TokenizedPrompt
+        self, prompt: TokenizedPrompt, *, may_call: bool = False
     ) -> AsyncGenerator[Thought | TokenizedPrompt, None]:
-        """The pieces of a thought, if there is to be one, and last the prompt that it ends."""
-        vocabulary = self.engine.renderer.vocabulary
-        opened = vocabulary.decode(prompt.token_ids[-4:]).rstrip().endswith(_OPEN)
-        wanted = self.settings.chat_template_kwargs.get("enable_thinking")
-        if opened or (wanted and _CLOSE in vocabulary.control_ids):
-            prompt = prompt if opened else prompt.extended(vocabulary.encode(_OPEN + "\n"))
-            thought = ""
-            budget = {"max_tokens": self.settings.max_thinking_tokens, "stop": [_CLOSE]}
-            async with aclosing(self._request(prompt, None, budget)) as stream:
-                async for delta in stream:
-                    thought += delta.text
-                    if delta.text:
-                        yield Thought(delta.text)
-            closed = f"{vocabulary.hide(thought).rstrip()}\n{_CLOSE}\n"
-            prompt = prompt.extended(vocabulary.encode(closed))
-        yield prompt
+        """The pieces of any thought, and last the prompt up to where an answer and a call part."""
+        vocabulary, form = self.engine.renderer.vocabulary, await self._form(prompt)
+        thinking, wanted = form.thinking, self.settings.chat_template_kwargs.get("enable_thinking")
+        if not thinking or not (wanted or thinking.unasked):
+            yield prompt.extended(
+                vocabulary.encode_on(form.before_a_call if may_call else form.no_thought)
+            )
+            return
+        prompt = prompt.extended(vocabulary.encode_on(thinking.opening))
+        thought, ids = "", list[int]()
+        budget = {"max_tokens": self.settings.max_thinking_tokens, "stop": [thinking.end]}
+        async with aclosing(self._request(prompt, None, budget)) as stream:
+            async for delta in stream:
+                ids += delta.token_ids
+                piece = delta.text
+                # By its id, since the text leaves special tokens out.
+                if ended := vocabulary.control_ids.get(thinking.end) in delta.token_ids:
+                    piece = vocabulary.decode(ids).partition(thinking.end)[0][len(thought) :]
+                thought += piece
+                if piece:
+                    yield Thought(piece)
+                if ended:
+                    break
+        closed = vocabulary.hide(thought).rstrip() + thinking.closing
+        yield prompt.extended(vocabulary.encode_on(closed))
 
     async def deltas(
         self, prompt: TokenizedPrompt, constraint: Constraint
     ) -> AsyncGenerator[Thought | Delta, None]:
         """A thought is a request of its own, so that the constraint binds all of the answer."""
+        form = await self._form(prompt)
         async with aclosing(self.think(prompt)) as thinking:
             async for item in thinking:
                 if isinstance(item, Thought):
                     yield item
                 else:
-                    prompt = item
-        biases = {"logit_bias": self.sampling.logit_bias}
+                    prompt = item.extended(self.engine.renderer.vocabulary.encode_on(form.header))
+        biases, space = {"logit_bias": self.sampling.logit_bias}, form.space
         async with aclosing(self._request(prompt, constraint, biases)) as stream:
             async for delta in stream:
-                yield delta
+                yield replace(delta, text=delta.text.removeprefix(space))
+                space = "" if delta.text else space
+
+    async def _form(self, prompt: TokenizedPrompt) -> ReplyForm:
+        renderer, arguments = self.engine.renderer, self.settings.template_arguments
+        return await asyncio.to_thread(renderer.form_after, prompt, arguments)
 
     async def _request(
         self, prompt: TokenizedPrompt, constraint: Constraint, changes: Mapping[str, object]

@@ -12,11 +12,13 @@ from pickcite.chat.conversation import Conversation, Turn
 from pickcite.chat.events import End, Event
 from pickcite.chat.generation import Generation
 from pickcite.chat.overflow import with_room
-from pickcite.chat.settings import ChatSettings
+from pickcite.chat.settings import ChatSettings, sampling_of, scheduling_of
 from pickcite.chat.tool_calls import Calls
 from pickcite.citations import Source
 from pickcite.engines.loading import EngineSource
 from pickcite.engines.schemas import check_schema
+from pickcite.prompts import TokenizedPrompt
+from pickcite.prompts.limits import check_input
 from pickcite.prompts.messages import with_request
 from pickcite.tools.definitions import Tool, allowed
 from pickcite.tools.formats import template_of
@@ -79,6 +81,24 @@ async def respond(source: EngineSource, request: ChatRequest) -> AsyncGenerator[
                 yield calls.reported(event) if isinstance(event, End) else event
     if calls.finish_reason:
         yield calls.reported(End(calls.finish_reason, generation.usage))
+
+
+async def continue_text(
+    source: EngineSource, text: str, settings: ChatSettings
+) -> AsyncGenerator[Event, None]:
+    """Go on from a prompt that the caller has templated."""
+    check_input(text, "The prompt")
+    engine = await source.aget()
+    ids = await asyncio.to_thread(engine.renderer.vocabulary.encode_prompt, text)
+    stream = engine.agenerate(
+        TokenizedPrompt(ids), sampling_of(settings), scheduling=scheduling_of(settings)
+    )
+    async with aclosing(stream):
+        async for delta in stream:
+            if delta.text:
+                yield delta.text
+            if delta.finish_reason:
+                yield End(delta.finish_reason, delta.usage)
 
 
 async def _answer(calls: Calls, request: ChatRequest) -> AsyncGenerator[Event, None]:

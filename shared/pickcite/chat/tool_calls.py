@@ -111,7 +111,7 @@ class Calls:
 
     async def _think(self, step: Step) -> AsyncGenerator[Event, None]:
         if isinstance(step, NativeStep):
-            async with aclosing(self.generation.think(step.draft.prompt)) as thinking:
+            async with aclosing(self.generation.think(step.prompt, may_call=True)) as thinking:
                 async for item in thinking:
                     if isinstance(item, Thought):
                         yield item

@@ -7,12 +7,13 @@ import regex
 
 from pickcite.citations import markers
 from pickcite.citations.checker import Checker
-from pickcite.citations.grammar import NO_ANSWER
+from pickcite.citations.grammar import NO_ANSWER, breaks
 from pickcite.citations.markdown import masked
 from pickcite.citations.pieces import Piece, Splitter
 from pickcite.citations.repetition import PieceLoop, TextLoop
 from pickcite.citations.results import CitedText, joined
 from pickcite.engines import Delta
+from pickcite.errors import broken_grammar
 from pickcite.verification.sentences import CLOSERS, STOPS
 
 # "It costs 7." may have been going on to "7.50".
@@ -21,10 +22,13 @@ _CITED = regex.compile(rf"(?r)(?:{markers.SHAPE})[{STOPS}]?")
 
 
 class CitedStream:
-    """With `may_abstain`, a reply that only makes remarks is the model's way of declining."""
+    """With `may_abstain`, a reply that only makes remarks is the model's way of declining.
 
-    def __init__(self, checker: Checker, may_abstain: bool) -> None:
-        self._checker, self._may_abstain = checker, may_abstain
+    A `server` is not taken at its word that it enforced the grammar.
+    """
+
+    def __init__(self, checker: Checker, may_abstain: bool, server: str | None = None) -> None:
+        self._checker, self._may_abstain, self._server = checker, may_abstain, server
         self._splitter, self._text_loop, self._piece_loop = Splitter(), TextLoop(), PieceLoop()
         self._opening: list[CitedText] = []
         """What precedes the first claim. It is held back, since an abstention would replace it."""
@@ -42,6 +46,10 @@ class CitedStream:
         self.finish_reason = "repetition" if loops else delta.finish_reason
         if self.finish_reason:
             pieces += self._last_pieces(has_more=bool(pieces))
+        # A cut may leave code open, which then looks like prose.
+        for piece in pieces if self.finish_reason in (None, "stop") else ():
+            if self._server and piece.kind != "code" and breaks(piece.text, self._checker.sources):
+                raise broken_grammar(self._server, piece.text)
         if not self._said and not self._opening and pieces:
             self._declined |= _declines(pieces[0])
         if not self._declined:

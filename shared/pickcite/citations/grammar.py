@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 import regex
 
+from pickcite.citations.markdown import masked
 from pickcite.citations.options import CitationOptions
 from pickcite.errors import UnsupportedError
 from pickcite.verification import Source
@@ -19,6 +20,7 @@ NO_ANSWER = "The sources do not answer this."
 
 _NUMBERS = regex.compile(r"\[[1-9][0-9]*(?:(?:, ?|-)[0-9]+)+\]")
 _MAX_LISTS = 32
+_MARKER = regex.compile(r"(?<![A-Za-z_\]])\[([1-9][0-9]{0,2})\]")
 
 _OPENERS = r"\[【［"
 _INLINE_CODE = r"`[^`\n]+`|``([^`\n]|`[^`\n])+``"
@@ -55,6 +57,11 @@ def build(
     if backend == "guidance":
         return "start: /" + answer.replace("/", r"\/") + "/"
     return f"root ::= {_regex(answer)}"
+
+
+def breaks(prose: str, sources: Mapping[int, Source]) -> bool:
+    """Whether it holds a marker that the grammar would have kept out."""
+    return any(int(number) not in sources for number in _MARKER.findall(masked(prose)))
 
 
 def _unit(sources: Mapping[int, Source]) -> str:

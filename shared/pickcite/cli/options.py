@@ -33,6 +33,9 @@ def add_model(parser: argparse.ArgumentParser) -> None:
         "--server", metavar="URL", help=f"a vLLM server to use, with any key in ${KEY_VARIABLE}"
     )
     parser.add_argument(
+        "--protocol", choices=["completions", "systemone"], help="the route to use on that server"
+    )
+    parser.add_argument(
         "--engine-kwargs", default="{}", metavar="JSON", help="for pickcite.load or connect"
     )
 
@@ -86,7 +89,10 @@ def source(arguments: argparse.Namespace, default: str = DEFAULT_MODEL) -> Engin
         raise InputError("--engine-kwargs must be a JSON object.")
     if arguments.server:
         named = {"model": arguments.model, "api_key": os.environ.get(KEY_VARIABLE)}
+        named["protocol"] = arguments.protocol or "completions"
         return EngineSource(connect(arguments.server, **named | options))
+    if arguments.protocol:
+        raise InputError("--protocol goes with --server.")
     return EngineSource(model=arguments.model or default, engine_kwargs=options)
 
 

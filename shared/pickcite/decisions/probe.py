@@ -9,7 +9,7 @@ from pickcite.prompts import Renderer, TokenizedPrompt
 
 
 class ReplyStart:
-    """The tail that every read's prompt ends with, after which the reply begins."""
+    """How every read's prompt ends, and what leads from there to the reply's text."""
 
     def __init__(self, renderer: Renderer) -> None:
         self._vocabulary = renderer.vocabulary
@@ -28,25 +28,24 @@ class ReplyStart:
             self._tail.insert(0, a)
             if a in controls:
                 break
-        if self._vocabulary.decode(first).rstrip().endswith("<think>"):
-            raise UnsupportedError(
-                "This model cannot be read: its template always opens a thought, so the reply's "
-                "first token is not an answer."
-            )
-        self._text = self._vocabulary.decode(self._tail)
+        form = renderer.reply_form(no_thinking())
+        lead, self._space = form.no_thought + form.header, form.space
+        self._lead = self._vocabulary.encode_on(lead)
+        self._text = self._vocabulary.decode(self._tail) + lead
         self._ids = self._vocabulary.encode(self._text)
         self.tokens = lru_cache(maxsize=8192)(self._tokens)
 
-    def check(self, prompt: TokenizedPrompt) -> None:
+    def reached_from(self, prompt: TokenizedPrompt) -> TokenizedPrompt:
         if prompt.token_ids[len(prompt.token_ids) - len(self._tail) :] != self._tail:
             raise InputError(
                 "These instructions or chat_template_kwargs end the prompt differently (by "
                 "turning thinking on, perhaps), so the labels' tokens are unknown."
             )
+        return prompt.extended(self._lead) if self._lead else prompt
 
     def _tokens(self, reply: str) -> tuple[int, ...]:
         """The tokens of a reply that starts with this text."""
-        ids = self._vocabulary.encode(self._text + self._vocabulary.hide(reply))
+        ids = self._vocabulary.encode(self._text + self._space + self._vocabulary.hide(reply))
         if ids[: len(self._ids)] != self._ids:
             raise UnsupportedError(
                 f"This model cannot be read: {reply!r} merges with the end of its chat prompt."

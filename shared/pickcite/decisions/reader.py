@@ -3,20 +3,20 @@
 import asyncio
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from pickcite import concurrency
-from pickcite.decisions import trie
+from pickcite.decisions import delegated, trie
 from pickcite.decisions.memo import Memo
 from pickcite.decisions.probe import ReplyStart, no_thinking
 from pickcite.decisions.questions import MAX_QUESTIONS, Answer, Question
 from pickcite.decisions.state import text_and_images
 from pickcite.decisions.strategies import Layout, ReadStrategy, resolve
 from pickcite.engines import Engine, Read, Reading, Scheduling, Usage
-from pickcite.errors import InputError
+from pickcite.errors import InputError, UnsupportedError
 from pickcite.prompts import Message, TokenizedPrompt
 from pickcite.prompts.messages import image_part
 
@@ -66,6 +66,8 @@ class Reader:
             raise InputError(
                 f"A request takes 1 to {MAX_QUESTIONS} questions; got {len(questions):,}."
             )
+        if self.engine.decider:
+            return await self._delegate(state, questions)
         groups, plans = await asyncio.to_thread(self._plan_all, state, questions, state_first)
         constants = [layout for group in groups for layout in group if layout.constant]
         recalled = await concurrency.gather(map(self._recall, constants))
@@ -75,6 +77,26 @@ class Reader:
             _pooled(question, [(layout.weight, next(answers[layout.constant])) for layout in group])
             for question, group in zip(questions, groups, strict=True)
         ]
+
+    async def remembered(self, state: str, question: Question) -> Answer:
+        """For a state that is asked about again and again: the engine answers once."""
+
+        async def ask() -> Answer:
+            [answer] = await self.ask(state, [question])
+            return replace(answer, usage=Usage())
+
+        return await self._once((self.strategy, state, question), ask)
+
+    async def _delegate(self, state: object, questions: Sequence[Question]) -> list[Answer]:
+        own = {
+            "a strategy of your own": not isinstance(self.strategy, str),
+            "chat_template_kwargs": no_thinking(self.chat_template_kwargs) != no_thinking(),
+        }
+        if refused := [name for name, given in own.items() if given]:
+            raise UnsupportedError(
+                f"{self.engine.model} writes its own prompts, so {refused[0]} cannot be used."
+            )
+        return await delegated.ask(self.engine, state, questions, self.history, self.scheduling)
 
     async def _read(self, plans: Sequence[_Plan]) -> list[Answer]:
         reads = [read for plan in plans for read in plan.reads]
@@ -100,7 +122,10 @@ class Reader:
             [answer] = await self._read([await asyncio.to_thread(self._plan, layout)])
             return replace(answer, usage=Usage())
 
-        asked = (self.history, self.chat_template_kwargs, layout, self.scheduling.lora)
+        return await self._once(layout, read)
+
+    async def _once(self, what: object, read: Callable[[], Awaitable[Answer]]) -> Answer:
+        asked = (self.history, self.chat_template_kwargs, what, self.scheduling.lora)
         key = hashlib.sha256(repr(asked).encode()).digest()
         return await _constants.setdefault(self.engine, Memo()).get(key, read)
 
@@ -125,8 +150,7 @@ class Reader:
             [*self.history, {"role": "user", "content": content}],
             chat_template_kwargs=no_thinking(self.chat_template_kwargs),
         )
-        start.check(prompt)
-        return self._branch(layout, prompt)
+        return self._branch(layout, start.reached_from(prompt))
 
     def _branch(self, layout: Layout, prompt: TokenizedPrompt) -> _Plan:
         start = self._reply_start()

@@ -68,9 +68,16 @@ class YesNo:
         return odds[: len(self.plain_yes)], odds[len(self.plain_yes) :]
 
     async def _read(self, reader: Reader, state: str, constant: bool) -> tuple[float | None, Usage]:
-        asked = _Asked("" if self.examples else self.request, self.yes, self.no, constant)
-        reader = replace(reader, strategy=asked, history=[*reader.history, *self._turns()])
-        [answer] = await reader.ask(state, [_QUESTION])
+        if reader.engine.decider:  # It was trained on such questions, and needs no examples.
+            question = Question.yes_no(self.request, self.yes, self.no)
+        else:
+            asked = _Asked("" if self.examples else self.request, self.yes, self.no)
+            reader = replace(reader, strategy=asked, history=[*reader.history, *self._turns()])
+            question = _QUESTION
+        if constant:
+            answer = await reader.remembered(state, question)
+        else:
+            [answer] = await reader.ask(state, [question])
         yes, no = (math.log(max(p, math.ulp(0))) for p in answer.probabilities.values())
         return yes - no if answer.label_mass >= _MIN_MASS else None, answer.usage
 
@@ -89,11 +96,10 @@ class _Asked:
     request: str
     yes: str
     no: str
-    constant: bool
 
     def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
         content = f"{state}\n\n{self.request}" if self.request else state
-        return [Layout(content, {"yes": self.yes, "no": self.no}, constant=self.constant)]
+        return [Layout(content, {"yes": self.yes, "no": self.no})]
 
 
 def sigmoid(log_odds: float) -> float:

@@ -3,12 +3,17 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Protocol, Self
 
 from pickcite import concurrency
 from pickcite.engines.requests import Constraint, Delta, Read, Reading, Sampling, Scheduling
 from pickcite.errors import EngineClosedError, InputError, UnsupportedError, forked
 from pickcite.prompts import Message, Renderer, TokenizedPrompt
+
+
+class Decider(Protocol):
+    async def decide(self, request: dict[str, Any], scheduling: Scheduling) -> Any:
+        """From the body of a request to `/v1/systemone` to that of its reply."""
 
 
 class Engine(ABC):
@@ -17,14 +22,30 @@ class Engine(ABC):
     grammar_backend = "xgrammar"
     survives_fork = False
     """A forked child has none of the threads that run a model."""
+    decider: Decider | None = None
+    """For a model that takes questions in a form of its own, in place of our reads."""
+    address: str | None = None
+    """That of its server."""
+    precision: str | None = None
+    """Of its weights and arithmetic, where that is known."""
 
-    def __init__(self, model: str, renderer: Renderer) -> None:
+    def __init__(self, model: str, renderer: Renderer | None) -> None:
         self.model = model
         self.origin = model
         """Where the weights are from, if a server gives the model another name."""
-        self.renderer = renderer
+        self._renderer = renderer
         self.closed = False
         self._process = os.getpid()
+
+    @property
+    def renderer(self) -> Renderer:
+        if self._renderer is None:
+            raise self._decisions_only()
+        return self._renderer
+
+    @renderer.setter
+    def renderer(self, renderer: Renderer) -> None:
+        self._renderer = renderer
 
     @property
     def context_length(self) -> int:
@@ -83,6 +104,13 @@ class Engine(ABC):
         stream = self.agenerate(prompt, sampling, constraint=constraint, scheduling=scheduling)
         return concurrency.iterate(stream)
 
+    async def adecide(self, request: dict[str, Any], scheduling: Scheduling = Scheduling()) -> Any:
+        """Put a `/v1/systemone` request to the engine's `decider`."""
+        self._check_runs()
+        if self.decider is None:
+            raise UnsupportedError(f"{self.model} is read by its next tokens: use aread().")
+        return await self.decider.decide(request, scheduling)
+
     def close(self) -> None:
         """Free the weights or the connections. Running requests fail with `EngineClosedError`."""
         self.closed = True
@@ -115,6 +143,12 @@ class Engine(ABC):
     @property
     def _inherited(self) -> bool:
         return self._process != os.getpid() and not self.survives_fork
+
+    def _decisions_only(self) -> UnsupportedError:
+        return UnsupportedError(
+            f"{self.model} is an engine for decisions only. Chat, cited answers, tool calls and "
+            "token counts need an engine from load(), or from connect() without protocol=."
+        )
 
     def _check_runs(self) -> None:
         self._check_open()

@@ -2,10 +2,11 @@
 
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from pickcite.engines.base import Engine
+from pickcite.engines.deciders import as_engine
 from pickcite.engines.loading import EngineSource
 
 
@@ -18,6 +19,11 @@ class EngineFields(BaseModel):
     """Without an engine, the model to load on first use, once per process."""
     engine_kwargs: dict[str, Any] = Field(default_factory=dict)
     """For `pickcite.load`, with `model`."""
+
+    @field_validator("engine", mode="before")
+    @classmethod
+    def _adopt(cls, given: object) -> Engine | None:
+        return None if given is None else as_engine(given)
 
     @model_validator(mode="after")
     def _name_the_model(self) -> Self:

@@ -13,6 +13,8 @@ from weakref import WeakValueDictionary
 from pickcite import concurrency
 from pickcite.engines import starts
 from pickcite.engines.base import Engine
+from pickcite.engines.deciders import as_engine
+from pickcite.engines.habits import learn_first_words
 from pickcite.errors import InputError, UnsupportedError, missing_extra
 from pickcite.workers import Worker
 
@@ -51,6 +53,11 @@ def load(
             from pickcite.engines.transformers import engine as portable
 
             engine = portable.TransformersEngine(os.fspath(model), options)
+    try:
+        learn_first_words(engine)
+    except BaseException:
+        engine.close()
+        raise
     if progress:
         seconds = time.monotonic() - started
         print(f"pickcite: ready in {seconds:.0f} s ({engine.summary})", file=sys.stderr, flush=True)
@@ -73,6 +80,7 @@ def connect(
     url: str,
     *,
     model: str | None = None,
+    protocol: str = "completions",
     tokenizer: str | os.PathLike[str] | None = None,
     chat_template: str | None = None,
     max_model_len: int | None = None,
@@ -83,15 +91,29 @@ def connect(
 
     Prompts are rendered here, with the model's own tokenizer unless `tokenizer` names another.
     `options` are `api_key`, `verify`, `timeout`, `max_retries` and `max_connections`.
+
+    With `protocol="systemone"` the server writes the prompts, and the engine makes decisions only.
     """
     from pickcite.engines.server.engine import ServerEngine
     from pickcite.engines.server.session import Session
+    from pickcite.engines.server.systemone import SystemOneEngine
 
     if grammar_backend not in ("xgrammar", "guidance", "outlines"):
         raise InputError(f"grammar_backend is xgrammar or guidance; got {grammar_backend!r}.")
+    if protocol not in ("completions", "systemone"):
+        raise InputError(f"protocol is completions or systemone; got {protocol!r}.")
+    if protocol == "systemone" and (tokenizer or chat_template or max_model_len):
+        raise InputError(
+            "A systemone server writes the prompts itself, so tokenizer=, chat_template= and "
+            "max_model_len= cannot be used."
+        )
     session, name = Session(url, **options), os.fspath(tokenizer) if tokenizer else None
     try:
-        return ServerEngine(session, model, name, chat_template, max_model_len, grammar_backend)
+        if protocol == "systemone":
+            return SystemOneEngine(session, model)
+        engine = ServerEngine(session, model, name, chat_template, max_model_len, grammar_backend)
+        learn_first_words(engine)
+        return engine
     except BaseException:
         concurrency.start(session.close())
         raise
@@ -106,11 +128,10 @@ class EngineSource:
         model: str | None = None,
         engine_kwargs: Mapping[str, Any] | None = None,
     ) -> None:
+        engine = None if engine is None else as_engine(engine)
         if engine is None:
             if not model:
                 raise InputError("Pass engine=pickcite.load(...), or model= with a model's name.")
-        elif not isinstance(engine, Engine):
-            raise InputError(f"engine must come from load() or connect(); got {engine!r:.100}.")
         elif engine_kwargs:
             raise InputError("engine_kwargs go with model=. This engine is already loaded.")
         elif model and model != engine.model:

@@ -1,5 +1,6 @@
 """What an earlier load, here or in the parent process, means for the next one."""
 
+import multiprocessing
 import os
 import traceback
 from collections.abc import Iterator
@@ -31,6 +32,11 @@ def check_not_forked() -> None:
 @contextmanager
 def guarded() -> Iterator[None]:
     check_not_forked()
+    if getattr(multiprocessing.current_process(), "_inheriting", False):
+        raise UnsupportedError(
+            "A new process is running this script from its start, as vLLM's workers do on several "
+            'GPUs. Load the model under `if __name__ == "__main__":`.'
+        )
     if _history.half_imported:
         # Running the first half of torch or vLLM twice can crash the interpreter.
         raise EngineError(f"An earlier load was interrupted in the middle of an import. {_RESTART}")

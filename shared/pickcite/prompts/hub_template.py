@@ -28,7 +28,10 @@ class HubTemplate:
 
         revision = options.get("revision")
         try:
-            self.tokenizer: Any = AutoTokenizer.from_pretrained(name, **options)
+            # Mistral's own tokenizer has no template to learn from, so its files are converted.
+            self.tokenizer: Any = AutoTokenizer.from_pretrained(
+                name, mistral_format=False, **options
+            )
         except (OSError, ValueError) as error:
             downloads.check_cause(error, name, revision)
             raise EngineError(f"The tokenizer of {name} could not be loaded: {error}") from error

@@ -1,10 +1,11 @@
 """Messages to token ids, for reads and chat alike."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, TypeVar
 
 from pickcite.errors import ContextOverflowError, InputError, UnsupportedError
+from pickcite.prompts import histories, replies
 from pickcite.prompts.messages import (
     Message,
     TemplateArguments,
@@ -17,6 +18,10 @@ from pickcite.prompts.messages import (
 )
 from pickcite.prompts.tokenized import TokenizedPrompt
 from pickcite.prompts.vocabulary import Vocabulary
+
+T = TypeVar("T")
+
+_REMEMBERED = 512
 
 Template: TypeAlias = Callable[[list[Any], list[Any] | None, dict[str, Any]], str]
 """Applies a model's chat template to messages, tools and template arguments."""
@@ -33,6 +38,9 @@ class Renderer:
     vocabulary: Vocabulary
     context_length: int
     image_template: ImageTemplate | None = None
+    first_words: str = ""
+    """How the model begins a reply of its own. It may open a thought that no template shows."""
+    _learnt: dict[Hashable, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def render(
         self,
@@ -43,7 +51,8 @@ class Renderer:
         check_chat(messages, tools, chat_template_kwargs)
         hide = self.vocabulary.hide
         safe = [self._unjoinable(with_plain_images(message)) for message in hide(messages)]
-        chat = (safe, hide(tools) or None, hide(chat_template_kwargs or {}))
+        given = (hide(tools) or None, hide(chat_template_kwargs or {}))
+        chat = (self._mend(safe, *given)(safe), *given)
         if urls := [url for m in messages for part in parts_of(m) if (url := image_url(part))]:
             template = self.check_takes_images()
             if remote := [url for url in urls if not url.startswith("data:")]:
@@ -53,6 +62,25 @@ class Renderer:
             prompt = TokenizedPrompt(self._encode(self.template(*chat)))
         self.check_fits(len(prompt.token_ids))
         return prompt
+
+    def reply_form(self, chat_template_kwargs: TemplateArguments = None) -> replies.ReplyForm:
+        arguments = self.vocabulary.hide(chat_template_kwargs or {})
+
+        def render(messages: Sequence[Message], prompt: bool) -> str:
+            return self.template([*messages], None, arguments | {"add_generation_prompt": prompt})
+
+        key = (self.template, repr(arguments), self.first_words)
+        return self._once(key, lambda: replies.learn(render, self.vocabulary, self.first_words))
+
+    def form_after(
+        self, prompt: TokenizedPrompt, chat_template_kwargs: TemplateArguments = None
+    ) -> replies.ReplyForm:
+        """A caller's own prompt, or a system message, may have switched thinking on or off."""
+        given = dict(chat_template_kwargs or {})
+        for arguments in (given, given | {"enable_thinking": not given.get("enable_thinking")}):
+            if (form := self.reply_form(arguments)).follows(prompt, self.vocabulary):
+                return form
+        return replies.ReplyForm("")
 
     def check_fits(self, tokens: int, *, at_least: bool = False) -> None:
         if tokens >= self.context_length:
@@ -69,6 +97,25 @@ class Renderer:
                 "in-process vLLM engine."
             )
         return self.image_template
+
+    def _mend(
+        self, messages: list[Message], tools: Any, arguments: dict[str, Any]
+    ) -> histories.Mend:
+        if len(messages) == 1 and messages[0]["role"] == "user":
+            return list
+        marked = histories.outline(messages)
+        shape = [(m["role"], m["content"], len(m.get("tool_calls") or ())) for m in marked]
+        return self._once(
+            (self.template, hash((*shape, bool(tools), repr(arguments)))),
+            lambda: histories.mend_for(marked, lambda some: self.template(some, tools, arguments)),
+        )
+
+    def _once(self, key: Hashable, learn: Callable[[], T]) -> T:
+        if (found := self._learnt.get(key)) is None:
+            if len(self._learnt) >= _REMEMBERED:
+                self._learnt.clear()
+            found = self._learnt[key] = learn()
+        return found
 
     def _encode(self, text: str) -> list[int]:
         # Tokenizing megabytes takes seconds, so a long text is first judged by its length.

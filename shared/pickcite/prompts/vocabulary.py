@@ -59,6 +59,19 @@ class Vocabulary:
     def spells_control(self, text: str) -> bool:
         return self._control.search(text) is not None
 
+    def first_control(self, text: str) -> str | None:
+        found = self._control.search(text)
+        return found[0] if found else None
+
+    def encode_on(self, text: str) -> list[int]:
+        """For text that goes on from a prompt: a tokenizer may add a space at a text's start."""
+        anchor = next(iter(self.control_ids), "")
+        return self.encode(anchor + text)[bool(anchor) :]
+
+    @cached_property
+    def size(self) -> int:
+        return int(self._tokenizer.get_vocab_size())
+
     def hide(self, value: Any) -> Any:
         """A copy of JSON-like `value` in which no string spells a control token."""
         if isinstance(value, Markup):

@@ -47,11 +47,6 @@ class Draft:
         self.vocabulary = engine.renderer.vocabulary
         self._engine, self._sampling, self._scheduling = engine, sampling, scheduling
 
-    def close_thought(self) -> None:
-        """For a template that always opens one, when there is no time to think."""
-        if self.vocabulary.decode(self.prompt.token_ids[-4:]).rstrip().endswith("<think>"):
-            self.prompt = self.prompt.extended(self._tokens("\n</think>\n\n"))
-
     async def weigh(self, continuations: Sequence[str]) -> list[float]:
         """The probability of each, given that the reply goes on with one of them."""
         if len(continuations) == 1:
@@ -80,6 +75,11 @@ class Draft:
                 if likeliest and opening.endswith(rest):
                     opening = opening.removesuffix(rest) + decode(lead) + rest.lstrip()
         return Inclination(min(probability, 1.0), likeliest), opening
+
+    async def aversion(self, header: str) -> Inclination:
+        """Whether the reply does not go on with the header of an answer."""
+        probability, likeliest, _ = await self._follow((), self._tokens(self.text + header))
+        return Inclination(max(0.0, 1 - probability), not likeliest)
 
     def _telling(self, tokens: Sequence[int]) -> _Tokens:
         """The first tokens, up to a control token or a word, after which there is no doubt."""
@@ -206,9 +206,7 @@ class Draft:
         self.usage += usage
 
     def _tokens(self, text: str) -> _Tokens:
-        """After a control token, where a tokenizer adds no space as it may at a text's start."""
-        anchor = next(iter(self.vocabulary.control_ids), "")
-        return tuple(self.vocabulary.encode(anchor + text)[bool(anchor) :])
+        return tuple(self.vocabulary.encode_on(text))
 
     def _blank(self, token: int) -> bool:
         return not self.vocabulary.decode([token]).strip()

@@ -82,6 +82,8 @@ _learnt: WeakKeyDictionary[Engine, ToolTemplate] = WeakKeyDictionary()
 
 
 def template_of(engine: Engine) -> ToolTemplate:
+    if engine.decider:
+        return ToolTemplate(None, False, False)
     if engine not in _learnt:
         _learnt[engine] = learn(engine.renderer)
     return _learnt[engine]
@@ -121,7 +123,9 @@ class _Samples:
         answer = self.render([{"role": "assistant", "content": _ANSWER}])
         sample = self.render([_calling(_ARGUMENTS)])
         start = len(self._shared(sample, answer))
-        if re.sub(r"</?think>|\s", "", sample[len(self._shared(prompt, sample)) : start]):
+        both = sample[len(self._shared(prompt, sample)) : start]
+        skipped = self._renderer.reply_form({"enable_thinking": False}).no_thought
+        if "".join(both.split()) not in "".join(skipped.split()):
             raise ValueError("A call and an answer both begin with more than the prompt.")
         opening, rest = _cut(sample[start:], NAME)
         if not opening.strip():

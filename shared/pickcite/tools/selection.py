@@ -16,7 +16,7 @@ from pickcite.prompts import Message
 from pickcite.prompts.messages import image_url, parts_of, text_of
 from pickcite.tools.definitions import Tool, check_names
 from pickcite.tools.shortening import shortened
-from pickcite.tools.steps import NativeStep, Situation, Step, begin
+from pickcite.tools.steps import Situation, Step, begin
 
 if TYPE_CHECKING:
     from pickcite.decisions.fitting.head import Embed, Vectors
@@ -65,6 +65,8 @@ class ToolSelector:
         try:
             step, ranked = await _read(engine, messages, tools)
         except ContextOverflowError:
+            if engine.decider:
+                raise
             room = engine.context_length // 2
             messages = await asyncio.to_thread(
                 shortened, messages, engine.renderer.vocabulary, room
@@ -122,8 +124,6 @@ async def _read(
     # Sorted, so that the same tools make the same cached prefix.
     tools = sorted(map(Tool.outline, tools), key=lambda tool: tool.name)
     step = await begin(Situation(engine, messages, tools))
-    if isinstance(step, NativeStep):
-        step.draft.close_thought()
     return step, await step.rank(tools)
 
 

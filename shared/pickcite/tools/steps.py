@@ -14,6 +14,7 @@ from pickcite.engines import Engine, Sampling, Scheduling, Usage
 from pickcite.errors import InputError
 from pickcite.prompts import Message, TokenizedPrompt
 from pickcite.prompts.messages import with_request
+from pickcite.prompts.replies import ReplyForm
 from pickcite.tools.definitions import Tool
 from pickcite.tools.draft import Draft, Inclination
 from pickcite.tools.formats import NAME, CallFormat, Ending, template_of
@@ -92,24 +93,24 @@ class Step(ABC):
             "Reply with only the arguments for this request, as a JSON object."
         )
         messages = with_request(self.history, request)
-        draft = self._draft(await asyncio.to_thread(self._render, messages, (), False))
-        draft.close_thought()
+        prompt, form = await asyncio.to_thread(self._render, messages, (), False)
+        draft = self._draft(prompt, form.no_thought + form.header)
         async with aclosing(draft.json(tool.schema)) as stream:
             async for piece in stream:
                 yield piece
 
     def _render(
         self, messages: Sequence[Message], tools: Sequence[Tool], may_think: bool
-    ) -> TokenizedPrompt:
+    ) -> tuple[TokenizedPrompt, ReplyForm]:
         given, no_thought = self._situation.template_arguments, {"enable_thinking": False}
-        return self._situation.engine.render(
-            messages,
-            tools=[tool.to_openai() for tool in tools],
-            chat_template_kwargs={**no_thought, **given, **({} if may_think else no_thought)},
-        )
+        arguments = {**no_thought, **given, **({} if may_think else no_thought)}
+        engine, shown = self._situation.engine, [tool.to_openai() for tool in tools]
+        prompt = engine.render(messages, tools=shown, chat_template_kwargs=arguments)
+        return prompt, engine.renderer.form_after(prompt, arguments)
 
-    def _draft(self, prompt: TokenizedPrompt) -> Draft:
+    def _draft(self, prompt: TokenizedPrompt, lead: str) -> Draft:
         situation = self._situation
+        prompt = prompt.extended(situation.engine.renderer.vocabulary.encode_on(lead))
         self._drafts.append(
             Draft(situation.engine, prompt, situation.sampling, situation.scheduling)
         )
@@ -123,7 +124,9 @@ class NativeStep(Step):
         self, situation: Situation, form: CallFormat, own: CallFormat | None = None
     ) -> None:
         super().__init__(situation, own)
-        self.draft = self._draft(self._render(self.history, situation.tools, True))
+        self.prompt, self._reply = self._render(self.history, situation.tools, True)
+        self.draft = self._draft(self.prompt, self._reply.before_a_call)
+        """It starts past an empty thought, unless one of the model's own takes that place."""
         self._form = form
         self._ending = Ending("", form.opening)
         """How the reply goes on from here."""
@@ -131,6 +134,9 @@ class NativeStep(Step):
     async def inclination(self) -> Inclination:
         if self._ending.next_call is None or not self.draft.tokens_left:
             return Inclination(0.0, False)
+        if self._reply.has_channels and not self.draft.text:
+            # Such a model has several ways to begin a call, and one to begin an answer.
+            return await self.draft.aversion(self._reply.header)
         found, opening = await self.draft.inclination(self._ending.next_call, self._ending.last)
         self._ending = replace(self._ending, next_call=opening)
         return found
@@ -139,19 +145,21 @@ class NativeStep(Step):
     def opener(self) -> str | None:
         """The control token by which the model can turn to a call after some words."""
         controls, opening = self.draft.vocabulary.control_ids, self._form.opening.lstrip()
-        return next((token for token in controls if opening.startswith(token)), None)
+        found = (token for token in controls if opening.startswith(token))
+        return None if self._reply.has_channels else next(found, None)
 
     async def prose(self) -> AsyncGenerator[str, None]:
         """Stream a reply in words. `finish_reason` is `until` if a call follows them."""
         assert self.opener
+        space = self._reply.space
         async with aclosing(self.draft.prose(self.opener)) as stream:
             async for piece in stream:
-                yield piece
+                yield piece.removeprefix(space)
+                space = ""
         self._ending = Ending("", self._form.opening.lstrip())
 
     async def layout(self, name: str) -> CallFormat:
         """How the model would lay out a call to this tool. This uses the step up."""
-        self.draft.close_thought()
         form, link = await with_own_spacing(self.draft, self._form, self._form.opening)
         self.draft.text = link + self.draft.vocabulary.hide(name)
         return await with_own_spelling(self.draft, form)

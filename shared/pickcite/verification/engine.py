@@ -6,7 +6,7 @@ from typing import Any
 from pickcite.decisions import Reader
 from pickcite.decisions.yes_no import YesNo
 from pickcite.engines import Engine, Usage
-from pickcite.errors import InputError
+from pickcite.engines.deciders import as_engine
 from pickcite.verification.judging import CALIBRATION, Case, JudgingVerifier
 from pickcite.verification.protocol import Verdict
 
@@ -75,10 +75,8 @@ class EngineVerifier(JudgingVerifier):
         embeddings: Any = None,
         calibration: Sequence[float] = CALIBRATION,
     ) -> None:
-        if not isinstance(engine, Engine | Reader):
-            raise InputError(f"engine must come from load() or connect(); got {engine!r:.100}.")
         super().__init__(embeddings, calibration)
-        self._reader = Reader(engine) if isinstance(engine, Engine) else engine
+        self._reader = engine if isinstance(engine, Reader) else Reader(as_engine(engine))
 
     def __repr__(self) -> str:
         return f"EngineVerifier({self._reader.engine.model!r}, calibration={self.calibration})"

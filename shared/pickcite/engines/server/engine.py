@@ -1,5 +1,6 @@
 """Reads and generation as requests to `/v1/completions`, which takes token ids."""
 
+import json
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
@@ -7,7 +8,7 @@ from typing import Any
 
 from pickcite import concurrency
 from pickcite.engines.base import Engine
-from pickcite.engines.protocols import check_protocol, protocol_of
+from pickcite.engines.protocols import ReadProtocol
 from pickcite.engines.requests import (
     Constraint,
     Delta,
@@ -18,11 +19,11 @@ from pickcite.engines.requests import (
     Usage,
     finish_reason,
 )
-from pickcite.engines.server import discovery, wire
+from pickcite.engines.server import abilities, discovery, wire
 from pickcite.engines.server.relay import Relay
 from pickcite.engines.server.replay import Replay
 from pickcite.engines.server.session import Session, TransientError
-from pickcite.errors import EngineError, InputError
+from pickcite.errors import EngineError, InputError, broken_grammar
 from pickcite.prompts import TokenizedPrompt
 from pickcite.prompts.hub_template import hub_renderer
 
@@ -46,6 +47,7 @@ class ServerEngine(Engine):
         if not limits:
             raise InputError(f"{session.url} does not say its context length. Pass max_model_len=.")
         name = tokenizer or discovery.tokenizer_name(card)
+        self._protocol = ReadProtocol.of(card.root or card.id, _config(name))
         try:
             renderer = hub_renderer(name, min(limits), chat_template)
         except EngineError as error:
@@ -53,18 +55,23 @@ class ServerEngine(Engine):
         concurrency.run(discovery.check_tokenizer(session, card.id, renderer))
         super().__init__(card.id, renderer)
         self.origin, self.grammar_backend = card.root or card.id, grammar_backend
-        self._protocol = _protocol(name)
-        self._session, self._relay = session, Relay()
+        self.address, self._session, self._relay = session.url, session, Relay()
+        self.decider = self._protocol.winnow.on(self) if self._protocol.winnow else None
+        self.abilities = concurrency.run(abilities.find(self._try, session.url, grammar_backend))
+
+    async def _try(self, fields: dict[str, Any]) -> wire.Completion:
+        body = self._body(TokenizedPrompt(self.renderer.vocabulary.encode("Hi")), Scheduling())
+        return self._completion(await self._session.json(_ROUTE, body | fields), body)
 
     async def _read(self, reads: Sequence[Read], scheduling: Scheduling) -> list[Reading]:
-        check_protocol(self.model, self._protocol)
+        self._protocol.check()
         return await self._relay.call(
             lambda: concurrency.gather(self._read_one(read, scheduling) for read in reads)
         )
 
     async def _read_one(self, read: Read, scheduling: Scheduling) -> Reading:
         logprobs, top, usage = dict[int, float](), 0, Usage()
-        for labels in read.label_groups(wire.MAX_LABELS):
+        for labels in read.label_groups(self.abilities.max_labels):
             body = self._body(read.prompt.extended(read.reply), scheduling) | wire.read_body(labels)
             reply = self._completion(await self._session.json(_ROUTE, body), body)
             found, top = reply.logprobs_of(labels)
@@ -78,13 +85,30 @@ class ServerEngine(Engine):
         constraint: Constraint,
         scheduling: Scheduling,
     ) -> AsyncGenerator[Delta, None]:
+        if constraint is not None:
+            self.abilities.check_grammars()
         body = {
             **self._body(prompt, scheduling),
             **wire.sampling_body(sampling),
             **wire.constraint_body(constraint, self.grammar_backend),
             **{"stream": True, "stream_options": {"include_usage": True}, "return_token_ids": True},
         }
-        return self._relay.stream(self._unbroken(body))
+        return self._relay.stream(self._checked(body, is_json=isinstance(constraint, dict)))
+
+    async def _checked(self, body: dict[str, Any], is_json: bool) -> AsyncGenerator[Delta, None]:
+        """A gateway, or one replica of several, may drop a field that `connect` saw honoured."""
+        pieces, ids = list[str](), list[int]()
+        async with aclosing(self._unbroken(body)) as deltas:
+            async for delta in deltas:
+                pieces.append(delta.text)
+                ids += delta.token_ids
+                if delta.finish_reason == "stop" and body["stop"]:
+                    written = self.renderer.vocabulary.decode(ids)
+                    if any(stop in written for stop in body["stop"]):
+                        delta = replace(delta, finish_reason="stop_string")
+                if is_json and delta.finish_reason == "stop" and not _is_json("".join(pieces)):
+                    raise broken_grammar(self._session.url, "".join(pieces))
+                yield delta
 
     async def _unbroken(self, body: dict[str, Any]) -> AsyncGenerator[Delta, None]:
         replay, attempt = Replay(), 0
@@ -136,9 +160,17 @@ class ServerEngine(Engine):
         concurrency.start(self._session.close())
 
 
-def _protocol(name: str) -> str | None:
+def _config(name: str) -> dict[str, Any]:
     from transformers import PreTrainedConfig
 
     with suppress(OSError):  # A folder may hold the tokenizer alone.
-        return protocol_of(PreTrainedConfig.get_config_dict(name)[0])
-    return None
+        return dict(PreTrainedConfig.get_config_dict(name)[0])
+    return {}
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True

@@ -68,7 +68,7 @@ class Completion(BaseModel):
         if found is None or any(f"token_id:{id_}" not in found.top_logprobs[0] for id_ in labels):
             raise UnsupportedError(
                 "The server did not return the labels' log-probabilities. It, and any router in "
-                "front of it, must support logprob_token_ids, as vLLM 0.35 does."
+                "front of it, must support logprob_token_ids, as vLLM does from 0.26."
             )
         values = found.top_logprobs[0]
         if math.fsum(math.exp(min(value, 1)) for value in values.values()) > 1.01:

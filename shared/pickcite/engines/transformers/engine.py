@@ -11,12 +11,12 @@ import torch
 import xgrammar
 from pydantic import BaseModel, ConfigDict, Field
 from tokenizers.decoders import DecodeStream
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, PreTrainedConfig
 
 from pickcite.engines.base import Engine
 from pickcite.engines.constraints import to_grammar
 from pickcite.engines.cpu.sizing import has_native_bfloat16
-from pickcite.engines.protocols import check_protocol, protocol_of
+from pickcite.engines.protocols import ReadProtocol
 from pickcite.engines.requests import (
     Constraint,
     Delta,
@@ -56,21 +56,23 @@ class TransformersEngine(Engine):
             given = _Options(**options)
         hub = given.model_dump(include={"revision", "trust_remote_code"})
         template = HubTemplate(model, given.chat_template, hub)
+        vocabulary = Vocabulary.of(template.tokenizer)
+        self._protocol = ReadProtocol.of(model, PreTrainedConfig.get_config_dict(model, **hub)[0])
         weights = _load(model, given, hub)
         self._tokenizer, self._config = template.tokenizer, weights.config.get_text_config()
         context = given.max_model_len or self._config.max_position_embeddings
-        super().__init__(model, Renderer(template, Vocabulary.of(self._tokenizer), context))
+        super().__init__(model, Renderer(template, vocabulary, context))
         ends = weights.generation_config.eos_token_id
         ends = [*(ends if isinstance(ends, list) else [ends]), self._tokenizer.eos_token_id]
         self._ends = sorted(set(ends) - {None})
-        self._protocol = protocol_of(weights.config.to_dict())
+        self.decider = self._protocol.winnow.on(self) if self._protocol.winnow else None
         self._prefixes = Prefixes(weights)
         self._thread = ThreadPoolExecutor(1, "pickcite-engine")
-        dtype = str(weights.dtype).removeprefix("torch.")
+        self.precision = dtype = str(weights.dtype).removeprefix("torch.")
         self.summary = f"transformers, {weights.device}, {dtype}, context of {context:,} tokens"
 
     async def _read(self, reads: Sequence[Read], scheduling: Scheduling) -> list[Reading]:
-        check_protocol(self.model, self._protocol)
+        self._protocol.check()
         readings = []
         for read in reads:
             ids = [*read.prompt.token_ids, *read.reply]

@@ -7,9 +7,9 @@ from typing import Any
 from vllm.config import DeviceConfig, ModelConfig, StructuredOutputsConfig, VllmConfig
 from vllm.engine.arg_utils import EngineArgs
 from vllm.platforms import current_platform
+from vllm.usage.usage_lib import UsageContext
 
 from pickcite.engines.cpu.sizing import WeightsTooLargeError
-from pickcite.engines.protocols import check_protocol
 from pickcite.errors import InputError, UnsupportedError
 
 # Only vLLM's server uses these workers, and each costs a copy of the tokenizer.
@@ -23,6 +23,8 @@ _DEFAULTS = _RENDER_DEFAULTS | {
 }
 # A CPU is saturated by short steps. Longer ones only delay streams and cancellations.
 _CPU_DEFAULTS = {"max_num_batched_tokens": 256, "max_num_seqs": 128}
+# The longest context that fits, and a fifth of the memory left for embedding models.
+_GPU_DEFAULTS = {"max_model_len": -1, "gpu_memory_utilization": 0.8}
 
 
 def create_config(model: str, options: dict[str, Any]) -> VllmConfig:
@@ -36,19 +38,37 @@ def create_config(model: str, options: dict[str, Any]) -> VllmConfig:
         # Otherwise a reasoning parser holds the grammar back until it has seen a thought end.
         enable_in_reasoning=True,
     )
-    defaults = _DEFAULTS
-    if current_platform.is_cpu() and not options.keys() & {
-        *_CPU_DEFAULTS,
-        "enable_chunked_prefill",
-    }:
-        defaults = _DEFAULTS | _CPU_DEFAULTS
+    defaults = defaults_for(options, on_cpu=current_platform.is_cpu())
     arguments = {**defaults, **options, "model": model, "structured_outputs_config": structured}
     try:
-        return EngineArgs(**arguments).create_engine_config()
+        # The context gives a GPU the batch sizes of `vllm.LLM`.
+        config = EngineArgs(**arguments).create_engine_config(UsageContext.LLM_CLASS)
     except WeightsTooLargeError:
         if options.get("dtype", "auto") != "auto":
             raise
         return create_config(model, options | {"dtype": "bfloat16"})
+    _use_hf_tokenizer(config.model_config)
+    return config
+
+
+def defaults_for(options: dict[str, Any], *, on_cpu: bool) -> dict[str, Any]:
+    if not on_cpu:
+        return _DEFAULTS | _GPU_DEFAULTS
+    is_sized = options.keys() & {*_CPU_DEFAULTS, "enable_chunked_prefill"}
+    return _DEFAULTS if is_sized else _DEFAULTS | _CPU_DEFAULTS
+
+
+def needs_warm_up(config: ModelConfig) -> bool:
+    """Requests that start together share full attention's blocks, but no other kind of state."""
+    layer_types = set(getattr(config.hf_text_config, "layer_types", None) or ())
+    windowed = config.get_sliding_window() and not layer_types
+    return bool(config.is_hybrid or windowed or layer_types - {"full_attention", "attention"})
+
+
+def _use_hf_tokenizer(config: ModelConfig) -> None:
+    """vLLM would take Mistral's own, which has no template to learn from. Its files convert."""
+    if config.tokenizer_mode == "auto":
+        config.tokenizer_mode = "hf"
 
 
 def create_render_config(model: str, options: dict[str, Any]) -> VllmConfig:
@@ -57,6 +77,7 @@ def create_render_config(model: str, options: dict[str, Any]) -> VllmConfig:
     # Set afterwards, or the platform would refuse a model that it could not run or hold.
     arguments = {**_RENDER_DEFAULTS, **options, "model": model}
     config.model_config = EngineArgs(**arguments).create_model_config()
+    _use_hf_tokenizer(config.model_config)
     return config
 
 
@@ -69,12 +90,6 @@ def _check_names(options: dict[str, Any]) -> None:
 
 
 def check_readable(config: ModelConfig) -> None:
-    """Refuse a model whose next-token probabilities would not answer our prompts."""
-    from vllm.entrypoints.openai.decisions.strategies import READ_STRATEGIES, NextTokenStrategy
-
-    strategy = READ_STRATEGIES.get(config.architecture, NextTokenStrategy)
-    protocol = getattr(config.hf_config, "decision_read_strategy", None)
-    check_protocol(config.model, protocol if strategy is NextTokenStrategy else strategy.__name__)
     if config.logprobs_mode not in ("raw_logprobs", "processed_logprobs"):
         raise UnsupportedError(
             f"Decisions need log-probabilities, but logprobs_mode is {config.logprobs_mode!r}. "

@@ -16,6 +16,7 @@ from vllm.sampling_params import (
 
 from pickcite.engines.base import Engine
 from pickcite.engines.constraints import to_grammar
+from pickcite.engines.protocols import ReadProtocol
 from pickcite.engines.requests import (
     Constraint,
     Delta,
@@ -27,9 +28,10 @@ from pickcite.engines.requests import (
     finish_reason,
 )
 from pickcite.engines.vllm.batch_loop import BatchLoop, Request
-from pickcite.engines.vllm.config import check_readable, create_config
+from pickcite.engines.vllm.config import check_readable, create_config, needs_warm_up
 from pickcite.engines.vllm.core import Core
-from pickcite.engines.vllm.template import renderer_of
+from pickcite.engines.vllm.isolation import for_workers
+from pickcite.engines.vllm.template import renderer_of, vocabulary_of
 from pickcite.errors import EngineError, InputError, PickciteError, UnsupportedError
 from pickcite.prompts import TokenizedPrompt, downloads
 from pickcite.prompts.tokenized import shared_length
@@ -40,30 +42,36 @@ class VllmEngine(Engine):
         chat_template = options.pop("chat_template", None)
         try:
             self._config = config = create_config(model, options)
+            self._protocol = ReadProtocol.of(model, config.model_config.hf_config.to_dict())
             if config.model_config.runner_type != "generate":
                 raise UnsupportedError(
                     f"{model} cannot be read: it is a {config.model_config.runner_type} model, "
                     "with no next-token probabilities."
                 )
-            self._loop = BatchLoop(lambda: Core(config))
+            vocabulary = vocabulary_of(config.model_config)
+            with for_workers(config.parallel_config.world_size):
+                self._loop = BatchLoop(lambda: Core(config))
         except PickciteError:
             raise
         except Exception as error:
             downloads.check_cause(error, options.get("tokenizer", model), options.get("revision"))
             raise EngineError(f"vLLM could not load {model}: {error}") from error
         weakref.finalize(self, self._loop.stop)
-        super().__init__(model, renderer_of(self._loop.renderer, chat_template))
+        super().__init__(model, renderer_of(self._loop.renderer, vocabulary, chat_template))
         self.grammar_backend = config.structured_outputs_config.backend
+        self.decider = self._protocol.winnow.on(self) if self._protocol.winnow else None
+        weights = config.model_config
+        self.precision = weights.quantization or str(weights.dtype).removeprefix("torch.")
 
     @property
     def summary(self) -> str:
-        dtype = str(self._config.model_config.dtype).removeprefix("torch.")
         device = self._config.device_config.device_type
-        return f"{device}, {dtype}, context of {self.context_length:,} tokens"
+        return f"{device}, {self.precision}, context of {self.context_length:,} tokens"
 
     async def _read(self, reads: Sequence[Read], scheduling: Scheduling) -> list[Reading]:
+        self._protocol.check()
         check_readable(self._config.model_config)
-        if self._config.model_config.is_hybrid:
+        if needs_warm_up(self._config.model_config):
             await self._prefill_shared(reads, scheduling)
         owners, requests = [], []
         for owner, read in enumerate(reads):
@@ -85,7 +93,6 @@ class VllmEngine(Engine):
         ]
 
     async def _prefill_shared(self, reads: Sequence[Read], scheduling: Scheduling) -> None:
-        """Requests that start together share attention blocks, but not a recurrent state."""
         prompts = [read.prompt.token_ids for read in reads]
         if len(prompts) < 2 or any(read.prompt.features for read in reads):
             return

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pickcite.engines import cpu
+from pickcite.errors import EngineError
 
 _DEFAULTS = {
     "VLLM_LOGGING_LEVEL": "CRITICAL",
@@ -32,6 +33,30 @@ def isolated_start() -> Iterator[None]:
         logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
         cpu.adopt()
         yield
+
+
+@contextmanager
+def for_workers(count: int) -> Iterator[None]:
+    """Worker processes inherit the collector and the log level, and fail where no caller looks."""
+    if count == 1:
+        yield
+        return
+    log = logging.getLogger("vllm")
+    quiet = [one for one in (log, *log.handlers) if one.level > logging.ERROR]
+    if os.environ.get("VLLM_LOGGING_LEVEL") == _DEFAULTS["VLLM_LOGGING_LEVEL"]:
+        os.environ["VLLM_LOGGING_LEVEL"] = "ERROR"
+    for one in quiet:
+        one.setLevel(logging.ERROR)
+    gc.enable()
+    try:
+        yield
+    except Exception as error:
+        raise EngineError(
+            f"One of the {count} workers failed to start, and has printed why above: {error}\n"
+            'In a script, load the model under `if __name__ == "__main__":`.'
+        ) from error
+    finally:
+        gc.disable()
 
 
 @contextmanager

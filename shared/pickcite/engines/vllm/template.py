@@ -6,24 +6,33 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from vllm.config import ModelConfig
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionToolsParam
 from vllm.exceptions import VLLMClientError
 from vllm.renderers import BaseRenderer, ChatParams, renderer_from_config
+from vllm.tokenizers import cached_tokenizer_from_config
 
 from pickcite.engines.vllm.config import create_render_config
 from pickcite.engines.vllm.features import tokenized
-from pickcite.errors import EngineError, InputError, PickciteError
+from pickcite.errors import EngineError, InputError, PickciteError, UnsupportedError
 from pickcite.prompts import Renderer, TokenizedPrompt, downloads
 from pickcite.prompts.vocabulary import Vocabulary
 
 
-def renderer_of(theirs: BaseRenderer[Any], chat_template: str | None) -> Renderer:
-    config = theirs.model_config
-    downloads.check_vocabulary(theirs.tokenizer, config.tokenizer, config.tokenizer_revision)
-    template = _Template(theirs, chat_template)
+def vocabulary_of(config: ModelConfig) -> Vocabulary:
+    """This needs no weights, so a tokenizer that will not do is refused before they load."""
+    tokenizer = cached_tokenizer_from_config(config)
+    downloads.check_vocabulary(tokenizer, config.tokenizer, config.tokenizer_revision)
+    return Vocabulary.of(tokenizer)
+
+
+def renderer_of(
+    theirs: BaseRenderer[Any], vocabulary: Vocabulary, chat_template: str | None
+) -> Renderer:
+    config, template = theirs.model_config, _Template(theirs, chat_template)
     return Renderer(
         template.text,
-        Vocabulary.of(theirs.tokenizer),
+        vocabulary,
         config.max_model_len,
         template.with_images if theirs.mm_processor else None,
     )
@@ -38,7 +47,7 @@ def renderer_without_weights(model: str, options: dict[str, Any]) -> Renderer:
     except Exception as error:
         downloads.check_cause(error, options.get("tokenizer", model), options.get("revision"))
         raise EngineError(f"vLLM could not load the renderer of {model}: {error}") from error
-    return renderer_of(theirs, chat_template)
+    return renderer_of(theirs, vocabulary_of(theirs.model_config), chat_template)
 
 
 class _Template:
@@ -51,7 +60,10 @@ class _Template:
 
     def text(self, messages: list[Any], tools: list[Any] | None, kwargs: dict[str, Any]) -> str:
         with self._templating:
-            return str(self._apply(messages, tools, kwargs)["prompt"])
+            prompt = self._apply(messages, tools, kwargs)
+        if "prompt" not in prompt:
+            raise UnsupportedError("This tokenizer_mode renders no text. Load with 'hf'.")
+        return str(prompt["prompt"])
 
     def with_images(
         self,
