@@ -8,6 +8,7 @@ import pickcite
 from langchain_pickcite import (
     ChatPickcite,
     Classifier,
+    DecisionToolRetriever,
     PickciteDecisions,
     Route,
     Router,

@@ -80,7 +80,8 @@ def test_control_tokens_in_a_ticket_a_source_or_an_option_stay_text(engine, monk
 
     monkeypatch.setattr(engine._loop, "submit", watch)
     Classifier(engine=engine, labels={"logs": text, "other": None}).invoke(text)
-    ChatPickcite(engine=engine, max_tokens=4, abstain_below=0).invoke("Why?", documents=[text])
+    llm = ChatPickcite(engine=engine, max_tokens=4, abstain_below=0, uncited_replies="never")
+    llm.invoke("Why?", documents=[text], check_support=False)
     assert len(sent) > 1
     for ids in sent:
         assert text in vocabulary.decode(ids)

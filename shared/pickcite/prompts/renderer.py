@@ -1,6 +1,7 @@
 """Messages to token ids, for reads and chat alike."""
 
 from collections.abc import Callable, Hashable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
@@ -67,7 +68,8 @@ class Renderer:
         arguments = self.vocabulary.hide(chat_template_kwargs or {})
 
         def render(messages: Sequence[Message], prompt: bool) -> str:
-            return self.template([*messages], None, arguments | {"add_generation_prompt": prompt})
+            turns = deepcopy([*messages])  # vLLM parses a call's arguments in place.
+            return self.template(turns, None, arguments | {"add_generation_prompt": prompt})
 
         key = (self.template, repr(arguments), self.first_words)
         return self._once(key, lambda: replies.learn(render, self.vocabulary, self.first_words))

@@ -42,7 +42,8 @@ def for_workers(count: int) -> Iterator[None]:
         yield
         return
     log = logging.getLogger("vllm")
-    quiet = [one for one in (log, *log.handlers) if one.level > logging.ERROR]
+    filters: list[logging.Logger | logging.Handler] = [log, *log.handlers]
+    quiet = [one for one in filters if one.level > logging.ERROR]
     if os.environ.get("VLLM_LOGGING_LEVEL") == _DEFAULTS["VLLM_LOGGING_LEVEL"]:
         os.environ["VLLM_LOGGING_LEVEL"] = "ERROR"
     for one in quiet:
