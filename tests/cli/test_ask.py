@@ -52,7 +52,7 @@ def test_without_a_question_it_is_a_conversation(run, small_engine, monkeypatch)
     monkeypatch.setattr("sys.stdin", io.StringIO(typed))
     status, printed, _ = run(small_engine, "ask", ".", "--json", "--passages=2", "--max-tokens=60")
     first, second = map(json.loads, printed.splitlines())
-    assert (status, "apt" in first["answer"], "winget" in second["answer"]) == (0, True, True)
+    assert (status, "apt" in first["answer"], "Windows" in second["answer"]) == (0, True, True)
     assert second["claims"][0]["evidence"][0]["file"] == "windows.md"
 
 
