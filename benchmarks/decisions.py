@@ -11,7 +11,8 @@ from langchain_core.decisions import Noul, Score
 from benchmarks import peers
 from benchmarks.harness import Bench, MiniLM, Row, parser, seconds, share, shuffled
 from langchain_pickcite import Classifier, PickciteDecisions
-from pickcite.decisions.fitting.report import Outcome, calibration_error
+from pickcite.decisions.fitting.budget import MAX_READS
+from pickcite.decisions.fitting.outcomes import Outcome, calibration_error
 
 SETS = ("snips", "clinc_domains", "banking77", "clinc150")
 OUT_OF_SCOPE = "oos"
@@ -67,9 +68,17 @@ def calibration(results: Sequence[Row]) -> str:
 
 def unfitted(bench: Bench, name: str, count: int) -> None:
     labels, rows = labels_of(bench, name), in_scope(bench, name, count)
-    classifier = Classifier(engine=bench.engine, labels=labels)
-    results = bench.run(f"{name}-names", rows, partial(classify, classifier))
-    print(f"{name}, no examples: {accuracy(results)}, {calibration(results)}, {seconds(results)}")
+    others = [row["text"] for row in bench.rows(name, "calibration")]
+    ways = {
+        "the model alone": Classifier(engine=bench.engine, labels=labels),
+        "with MiniLM": Classifier(engine=bench.engine, labels=labels, embeddings=MiniLM()),
+        "with unlabelled inputs": Classifier(
+            engine=bench.engine, labels=labels, embeddings=MiniLM()
+        ).fit(unlabelled=others, progress=False),
+    }
+    for way, classifier in ways.items():
+        results = bench.run(f"{name}-{way}", rows, partial(classify, classifier))
+        print(f"{name}, {way}: {accuracy(results)}, {calibration(results)}, {seconds(results)}")
     for peer, predicted in peers.route_by_labels(labels, rows).items():
         print(f"  {peer}: {share([p == r['label'] for p, r in zip(predicted, rows, strict=True)])}")
 
@@ -85,17 +94,21 @@ def letters(bench: Bench, name: str, count: int) -> None:
     print(f"{name}, letters: {accuracy(results)}, {seconds(results)}")
 
 
-def fit(bench: Bench, name: str, max_reads: int, max_error: float | None) -> tuple[str, Classifier]:
-    task = f"{name}-fitted-{max_reads}-{max_error}"
+def fit(
+    bench: Bench, name: str, max_reads: int, max_error: float | None, none_of_these: bool = False
+) -> tuple[str, Classifier]:
+    task = f"{name}-fitted-{max_reads}-{max_error}-{none_of_these}"
     path, examples = bench.path(f"{task}.json"), examples_of(bench, name)
     if not path.exists():
         classifier = Classifier(
-            engine=bench.engine, labels=labels_of(bench, name), embeddings=MiniLM()
+            engine=bench.engine,
+            labels=labels_of(bench, name),
+            embeddings=MiniLM(),
+            none_of_these=none_of_these,
         )
         texts, truth = [row["text"] for row in examples], [row["label"] for row in examples]
-        classifier.fit(texts, truth, max_error=max_error, max_reads=max_reads, progress=False).save(
-            path
-        )
+        classifier.fit(texts, truth, max_error=max_error, max_reads=max_reads, progress=False)
+        classifier.save(path)
     return task, Classifier.load(path, engine=bench.engine, embeddings=MiniLM())
 
 
@@ -123,20 +136,28 @@ def promise(bench: Bench, name: str, count: int, max_reads: int) -> None:
         f"{name}, max_error={MAX_ERROR}: answers {share([r['answered'] for r in results])}, "
         f"wrong among them {share(wrong)}, top label right {accuracy(results)}"
     )
-    if outside := out_of_scope(bench, name):
-        results = bench.run(task, outside, partial(classify, classifier))
-        print(f"  out-of-scope recall: {share([not r['answered'] for r in results])}")
 
 
 def no_match(bench: Bench, name: str, count: int) -> None:
-    if not (outside := out_of_scope(bench, name)):
-        return
-    classifier = Classifier(engine=bench.engine, labels=labels_of(bench, name), none_of_these=True)
-    should, should_not = (
-        [not r["answered"] for r in bench.run(f"{name}-none", rows, partial(classify, classifier))]
-        for rows in (outside, in_scope(bench, name, min(count, len(outside))))
+    labels = labels_of(bench, name)
+    classifier = Classifier(
+        engine=bench.engine, labels=labels, embeddings=MiniLM(), none_of_these=True
     )
-    print(f"{name}, none_of_these: recall {share(should)}, in scope {share(should_not)}")
+    abstentions(bench, name, count, f"{name}-none", classifier)
+
+
+def fitted_no_match(bench: Bench, name: str, count: int, max_reads: int) -> None:
+    if out_of_scope(bench, name):
+        abstentions(bench, name, count, *fit(bench, name, max_reads, None, none_of_these=True))
+
+
+def abstentions(bench: Bench, name: str, count: int, task: str, classifier: Classifier) -> None:
+    if outside := out_of_scope(bench, name):
+        should, should_not = (
+            [not r["answered"] for r in bench.run(task, rows, partial(classify, classifier))]
+            for rows in (outside, in_scope(bench, name, count))
+        )
+        print(f"{task}: abstains out of scope {share(should)}, in scope {share(should_not)}")
 
 
 def boolq(bench: Bench, count: int) -> None:
@@ -167,18 +188,27 @@ def stars(bench: Bench, count: int) -> None:
 
 
 def main() -> None:
-    parts = ["unfitted", "letters", "no_match", "fitted", "promise", "boolq", "stars"]
+    parts = [
+        "unfitted",
+        "letters",
+        "no_match",
+        "fitted",
+        "fitted_no_match",
+        "promise",
+        "boolq",
+        "stars",
+    ]
     options = parser(__doc__, rows=200)
     options.add_argument("--sets", nargs="+", default=SETS)
     options.add_argument("--parts", nargs="+", default=parts, choices=parts)
-    options.add_argument("--max-reads", type=int, default=600)
+    options.add_argument("--max-reads", type=int, default=MAX_READS)
     arguments = options.parse_args()
     bench = Bench.open(arguments)
     for name in arguments.sets:
         for plain in (unfitted, letters, no_match):
             if plain.__name__ in arguments.parts:
                 plain(bench, name, arguments.rows)
-        for trained in (fitted, promise):
+        for trained in (fitted, fitted_no_match, promise):
             if trained.__name__ in arguments.parts:
                 trained(bench, name, arguments.rows, arguments.max_reads)
     for other in (boolq, stars):

@@ -1,6 +1,7 @@
 """A scripted engine over a byte vocabulary, for pure logic and injected faults."""
 
 import math
+import zlib
 from functools import cache
 
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
@@ -71,3 +72,13 @@ def prefers(choose):
         return 50.0 if wanted and f'{wanted}"}}'.startswith(reply.partition(': "')[2]) else 1.0
 
     return weigh
+
+
+def by_last_character(prompt, reply):
+    """A model whose next token depends on a text's last character, but that cannot name it."""
+    if "one word" not in prompt:
+        return 1.0
+    text = prompt.rpartition('"<|end|>')[0]
+    return (
+        1 + zlib.crc32((text[-1] + reply).encode()) % 50 + zlib.crc32((text + reply).encode()) % 5
+    )

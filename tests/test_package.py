@@ -5,25 +5,33 @@ import sys
 import pytest
 
 PUBLIC = {
-    "pickcite": "ContextOverflowError Engine EngineClosedError EngineError InputError "
-    "PickciteError Sampling TokenProducer TokenizedPrompt UnsupportedError check_answer "
-    "citation_grammar connect load",
-    "pickcite.chat": "Reply acheck_answer agenerate_cited check_answer generate_cited",
-    "pickcite.citations": "CheckedClaim Citation CitationOptions CitedText Source",
-    "pickcite.decisions": "Answer Layout Option Question ReadStrategy Reader",
+    "pickcite": "Citation CitedText Classification Classifier ContextOverflowError Engine "
+    "EngineClosedError EngineError InputError MultiLabelClassifier PickciteError Sampling "
+    "Source TokenProducer TokenizedPrompt UnsupportedError check_answer citation_grammar "
+    "connect load",
+    "pickcite.adapters": "INSTRUCTIONS NONE_ABOVE SHORTLIST Arguments Call ChatRequest Checking"
+    " Conversation DecisionEngine EngineFields EngineSource Event Group Numbering Reranker Tool"
+    " ToolSelector Turn as_engine check_input check_size continue_text count_fitting file_in "
+    "first_in from_records image_url iterate joined missing_extra read_call respond run "
+    "schema_error search_query to_records tool_choice_of with_searches",
+    "pickcite.chat": "ChatSettings End Reply Thought ToolCall acheck_answer agenerate_cited "
+    "check_answer generate_cited",
+    "pickcite.citations": "CheckedClaim Citation CitationOptions CitedText Marker Source",
+    "pickcite.decisions": "Answer Classification Classifier Comparison Evaluation Explanation "
+    "FitReport Layout Mistake MultiLabelClassification MultiLabelClassifier Neighbour Option "
+    "Outcome Question ReadStrategy Reader",
     "pickcite.engines": "Delta Engine Read Reading Sampling Scheduling Usage connect load",
     "pickcite.prompts": "Feature Message Renderer TokenizedPrompt",
     "pickcite.tokens": "TokenProducer",
-    "pickcite.verification": "Claim EngineVerifier EntailmentVerifier Finding Source Span Verdict "
-    "Verifier",
+    "pickcite.verification": "Claim EngineVerifier EntailmentVerifier Finding Source Span "
+    "Verdict Verifier",
     "pickcite.cli": "main",
-    "langchain_pickcite": "ChatPickcite CitationChecker CitationMiddleware CitedAnswer CitedChat "
-    "Classifier DecisionCompressor DecisionResponse "
-    "DecisionToolRetriever LengthRouter MultiLabelClassifier NoRouteError PickciteDecisions "
-    "Route Router TokenProducer ToolRouterMiddleware read_citations",
-    "llama_index_pickcite": "CitationEvaluator CitedChatEngine "
-    "CitedQueryEngine CitedResponse CitedSynthesizer DecisionRerank "
-    "DecisionSelector DecisionToolRetriever Pickcite",
+    "langchain_pickcite": "ChatPickcite CitationChecker CitationMiddleware CitedAnswer "
+    "CitedChat Classifier DecisionCompressor DecisionResponse DecisionToolRetriever "
+    "LengthRouter MultiLabelClassifier NoRouteError PickciteDecisions Route Router "
+    "TokenProducer ToolRouterMiddleware read_citations",
+    "llama_index_pickcite": "CitationEvaluator CitedChatEngine CitedQueryEngine CitedResponse "
+    "CitedSynthesizer DecisionRerank DecisionSelector DecisionToolRetriever Pickcite",
 }
 
 

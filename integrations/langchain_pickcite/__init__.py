@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from pickcite.errors import missing_extra
+from pickcite.adapters import missing_extra
 
 if find_spec("langchain") is None:
     raise ImportError(missing_extra("langchain", "langchain_pickcite"))

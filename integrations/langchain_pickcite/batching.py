@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import ContextThreadPoolExecutor, get_config_list
 
-from pickcite import concurrency
+from pickcite import adapters
 
 _WIDTH = 256
 
@@ -63,7 +63,7 @@ class ConcurrentBatch(Runnable[Any, Any]):
         configs = get_config_list(config, len(inputs))
         for one in configs:
             one["max_concurrency"] = one.get("max_concurrency") or _WIDTH
-        pool, group = ContextThreadPoolExecutor(configs[0]["max_concurrency"]), concurrency.Group()
+        pool, group = ContextThreadPoolExecutor(configs[0]["max_concurrency"]), adapters.Group()
         try:
             pairs = zip(inputs, configs, strict=True)
             yield [pool.submit(group.call, invoke, *pair) for pair in pairs]

@@ -24,12 +24,9 @@ from langchain_pickcite.documents import to_sources
 from langchain_pickcite.errors import langchain_errors
 from langchain_pickcite.messages import to_turn
 from langchain_pickcite.tokens import TokenProducer
-from pickcite import InputError, concurrency
-from pickcite.chat.conversation import with_searches
-from pickcite.chat.responder import ChatRequest, respond
-from pickcite.chat.settings import ChatSettings
-from pickcite.engines.fields import EngineFields
-from pickcite.tools.definitions import tool_choice_of
+from pickcite import InputError, adapters
+from pickcite.adapters import ChatRequest, EngineFields, respond, tool_choice_of, with_searches
+from pickcite.chat import ChatSettings
 
 _RETRIEVER_ARGUMENTS = convert_to_openai_tool(RetrieverInput)["function"]["parameters"][
     "properties"
@@ -150,7 +147,7 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
         run_manager: object = None,
         **kwargs: Any,
     ) -> ChatResult:
-        return concurrency.run(self._agenerate(messages, stop, **kwargs))
+        return adapters.run(self._agenerate(messages, stop, **kwargs))
 
     async def _agenerate(
         self,
@@ -168,7 +165,7 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
         run_manager: object = None,
         **kwargs: Any,
     ) -> Iterator[ChatGenerationChunk]:
-        return concurrency.iterate(self._astream(messages, stop, **kwargs))
+        return adapters.iterate(self._astream(messages, stop, **kwargs))
 
     async def _astream(
         self,

@@ -13,11 +13,9 @@ from langchain_pickcite.chunks import text_block
 from langchain_pickcite.documents import to_sources
 from langchain_pickcite.errors import langchain_errors
 from langchain_pickcite.messages import to_turn_without_media
-from pickcite import Engine, InputError, concurrency
-from pickcite.chat.checking import Checking
-from pickcite.chat.conversation import Conversation
+from pickcite import Engine, InputError, adapters
+from pickcite.adapters import Checking, Conversation, Numbering, to_records
 from pickcite.citations import CitedText, Source
-from pickcite.citations.sources import Numbering, to_records
 
 
 class CitationChecker(ConcurrentBatch, RunnableLambda[Mapping[str, Any], AIMessage]):
@@ -49,7 +47,7 @@ class CitationChecker(ConcurrentBatch, RunnableLambda[Mapping[str, Any], AIMessa
             question = str(inputs.get("question") or "")
             return await _checked(checking, message, numbering.sources, numbering, question)
 
-        super().__init__(lambda inputs: concurrency.run(acheck(inputs)), acheck, "CitationChecker")
+        super().__init__(lambda inputs: adapters.run(acheck(inputs)), acheck, "CitationChecker")
 
 
 class CitationMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -74,7 +72,7 @@ class CitationMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        return concurrency.run(self._check(request.messages, handler(request)))
+        return adapters.run(self._check(request.messages, handler(request)))
 
     async def awrap_model_call(
         self,

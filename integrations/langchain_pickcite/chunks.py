@@ -7,7 +7,8 @@ from langchain_core.messages import AIMessageChunk
 from langchain_core.messages.ai import InputTokenDetails, UsageMetadata
 from langchain_core.messages.tool import tool_call_chunk
 
-from pickcite.chat.events import Arguments, End, Event, Thought, ToolCall
+from pickcite.adapters import Arguments, Event
+from pickcite.chat import End, Thought, ToolCall
 from pickcite.citations import Citation, CitedText
 from pickcite.engines import Usage
 

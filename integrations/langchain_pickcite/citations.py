@@ -11,9 +11,8 @@ from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_pickcite.batching import ConcurrentBatch
 from langchain_pickcite.documents import to_sources
 from pickcite import InputError
-from pickcite.citations import CheckedClaim, Citation, CitedText, Source
-from pickcite.citations.results import Marker, joined
-from pickcite.citations.sources import Numbering, from_records
+from pickcite.adapters import Numbering, from_records, joined
+from pickcite.citations import CheckedClaim, Citation, CitedText, Marker, Source
 
 
 class CitedAnswer(ConcurrentBatch, RunnableLambda[Mapping[str, Any], Any]):

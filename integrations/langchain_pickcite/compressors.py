@@ -6,8 +6,8 @@ from langchain_core.callbacks import Callbacks
 from langchain_core.documents import BaseDocumentCompressor, Document
 
 from langchain_pickcite.errors import langchain_errors
-from pickcite import concurrency
-from pickcite.decisions.relevance import Reranker
+from pickcite import adapters
+from pickcite.adapters import Reranker
 
 
 class DecisionCompressor(BaseDocumentCompressor, Reranker):
@@ -16,7 +16,7 @@ class DecisionCompressor(BaseDocumentCompressor, Reranker):
     def compress_documents(
         self, documents: Sequence[Document], query: str, callbacks: Callbacks = None
     ) -> Sequence[Document]:
-        return concurrency.run(self.acompress_documents(documents, query))
+        return adapters.run(self.acompress_documents(documents, query))
 
     async def acompress_documents(
         self, documents: Sequence[Document], query: str, callbacks: Callbacks = None

@@ -15,9 +15,9 @@ from langchain_pickcite.batching import ConcurrentBatch
 from langchain_pickcite.chat_models import ChatPickcite
 from langchain_pickcite.errors import langchain_errors
 from langchain_pickcite.messages import to_turn
-from pickcite import InputError, concurrency
-from pickcite.chat.followups import search_query
-from pickcite.chat.settings import ChatSettings
+from pickcite import InputError, adapters
+from pickcite.adapters import search_query
+from pickcite.chat import ChatSettings
 
 
 class CitedChat(ConcurrentBatch, RunnableLambda[Any, Any]):
@@ -46,7 +46,7 @@ class CitedChat(ConcurrentBatch, RunnableLambda[Any, Any]):
         super().__init__(self._answer, self._aanswer, name="CitedChat")
 
     def _answer(self, input: Any, config: RunnableConfig) -> Runnable[Any, Any]:
-        query = concurrency.run(self._query(input))
+        query = adapters.run(self._query(input))
         return self._chain(input, self._retriever.invoke(query, config) if query else [])
 
     async def _aanswer(self, input: Any, config: RunnableConfig) -> Runnable[Any, Any]:

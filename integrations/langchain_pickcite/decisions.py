@@ -11,10 +11,10 @@ from langchain_pickcite.batching import ConcurrentBatch
 from langchain_pickcite.chunks import usage_metadata
 from langchain_pickcite.errors import langchain_errors
 from langchain_pickcite.messages import to_state
-from pickcite import InputError, UnsupportedError, concurrency
+from pickcite import InputError, UnsupportedError, adapters
+from pickcite.adapters import EngineFields
 from pickcite.decisions import Answer, Question, Reader, ReadStrategy
 from pickcite.engines import Scheduling, Usage
-from pickcite.engines.fields import EngineFields
 
 _QUESTION: TypeAdapter[lc.Question] = TypeAdapter(lc.Question)
 
@@ -66,7 +66,7 @@ class PickciteDecisions(ConcurrentBatch, lc.BaseDecisionModel, EngineFields):
         return "pickcite"
 
     def _classify(self, state: lc.State, questions: dict[str, lc.Question]) -> DecisionResponse:
-        return concurrency.run(self._aclassify(state, questions))
+        return adapters.run(self._aclassify(state, questions))
 
     async def _aclassify(
         self, state: lc.State, questions: dict[str, lc.Question]

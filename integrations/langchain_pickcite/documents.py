@@ -7,8 +7,8 @@ from typing import Any
 from langchain_core.documents import Document
 
 from pickcite import InputError
+from pickcite.adapters import check_size, file_in, first_in
 from pickcite.citations import Source
-from pickcite.citations.sources import check_size, file_in, first_in
 
 
 def to_sources(documents: Sequence[Document | str]) -> list[Source]:

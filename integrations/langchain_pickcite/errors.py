@@ -12,7 +12,7 @@ class ContextOverflowError(pickcite.ContextOverflowError, exceptions.ContextOver
     """A prompt does not fit the model's context."""
 
 
-def for_langchain(error: Exception) -> Exception:
+def for_langchain(error: pickcite.PickciteError) -> pickcite.PickciteError:
     overflow = isinstance(error, pickcite.ContextOverflowError)
     return ContextOverflowError(*error.args) if overflow else error
 

@@ -7,8 +7,8 @@ from langchain_core import decisions as lc
 from pydantic import TypeAdapter
 
 from pickcite import Engine, EngineError, InputError, PickciteError, UnsupportedError
+from pickcite.adapters import DecisionEngine, as_engine
 from pickcite.engines import Scheduling
-from pickcite.engines.deciders import DecisionEngine, as_engine
 
 _QUESTIONS: TypeAdapter[dict[str, lc.Question]] = TypeAdapter(dict[str, lc.Question])
 

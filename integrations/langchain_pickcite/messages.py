@@ -19,13 +19,17 @@ from pydantic import BaseModel
 
 from langchain_pickcite.documents import block_source, to_sources
 from pickcite import InputError, UnsupportedError
-from pickcite.chat.conversation import Call, Conversation, Turn
-from pickcite.chat.providers import read_call
+from pickcite.adapters import (
+    Call,
+    Conversation,
+    Turn,
+    check_input,
+    from_records,
+    image_url,
+    read_call,
+)
 from pickcite.citations import Source
-from pickcite.citations.sources import from_records
 from pickcite.prompts import Message
-from pickcite.prompts.limits import check_input
-from pickcite.prompts.messages import image_url
 
 _MEDIA = {"image", "image_url", "audio", "input_audio", "video", "file", "document"}
 # Tool calls are read apart, and chat templates leave earlier thoughts out.

@@ -12,10 +12,8 @@ from langchain_core.tools import BaseTool
 from langchain_pickcite.errors import langchain_errors
 from langchain_pickcite.messages import to_chat
 from langchain_pickcite.structured import to_openai_tool
-from pickcite import Engine, InputError, concurrency
-from pickcite.engines.loading import EngineSource
-from pickcite.tools.definitions import Tool
-from pickcite.tools.selection import NONE_ABOVE, SHORTLIST, ToolSelector
+from pickcite import Engine, InputError, adapters
+from pickcite.adapters import NONE_ABOVE, SHORTLIST, EngineSource, Tool, ToolSelector
 
 
 class _Selecting:
@@ -40,7 +38,7 @@ class _Selecting:
                 return await selector.select(asked["state"], tools)
 
         def select(asked: dict[str, Any]) -> dict[str, float]:
-            return concurrency.run(aselect(asked))
+            return adapters.run(aselect(asked))
 
         # A chain run, not a model run: it is traced, and no message stream picks it up.
         self._select = RunnableLambda(select, aselect, name="select_tools")

@@ -12,8 +12,8 @@ from langchain_pickcite.batching import ConcurrentBatch
 from langchain_pickcite.classifiers import Classifier
 from langchain_pickcite.messages import to_state
 from langchain_pickcite.tokens import TokenProducer
-from pickcite import ContextOverflowError, InputError, PickciteError
-from pickcite.decisions.results import Classification
+from pickcite import ContextOverflowError, InputError, PickciteError, adapters
+from pickcite.decisions import Classification
 
 
 class NoRouteError(PickciteError):
@@ -60,9 +60,35 @@ class Router(ConcurrentBatch, RunnableLambda[Any, Any]):
         # A RunnableLambda runs, streams and traces the Runnable that its function returns.
         super().__init__(self._select, self._aselect, name="Router")
 
-    def fit(self, texts: Iterable[Any], routes: Iterable[str | None], **options: Any) -> Self:
+    def fit(
+        self, texts: Iterable[Any] = (), routes: Iterable[str | None] = (), **options: Any
+    ) -> Self:
         """Fit the classifier, as `Classifier.fit` does. None marks an input for the default."""
         self.classifier.fit(texts, routes, **options)
+        return self
+
+    async def afit(
+        self, texts: Iterable[Any] = (), routes: Iterable[str | None] = (), **options: Any
+    ) -> Self:
+        await self.classifier.afit(texts, routes, **options)
+        return self
+
+    def update(
+        self, texts: Iterable[Any] = (), routes: Iterable[str | None] = (), **options: Any
+    ) -> Self:
+        """Add examples of its routes, as `Classifier.update` does."""
+        return adapters.run(self.aupdate(texts, routes, **options))
+
+    async def aupdate(
+        self, texts: Iterable[Any] = (), routes: Iterable[str | None] = (), **options: Any
+    ) -> Self:
+        routes = list(routes)
+        if unknown := {*routes, *options.get("new_labels", ())} - {*self._targets, None}:
+            raise InputError(
+                f"There is no route {unknown.pop()!r}. To add one, update router.classifier and "
+                "pass it to a new Router."
+            )
+        await self.classifier.aupdate(texts, routes, **options)
         return self
 
     def _select(self, input: Any, config: RunnableConfig) -> Any:

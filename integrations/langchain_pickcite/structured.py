@@ -10,8 +10,7 @@ from langchain_core.utils.function_calling import convert_to_json_schema, conver
 from langchain_core.utils.pydantic import is_basemodel_subclass
 from pydantic import BaseModel
 
-from pickcite.engines.schemas import schema_error
-from pickcite.prompts.limits import check_input
+from pickcite.adapters import check_input, schema_error
 
 
 def to_openai_tool(tool: Any) -> dict[str, Any]:

@@ -14,9 +14,9 @@ from langchain_pickcite.batching import ConcurrentBatch
 from langchain_pickcite.documents import to_sources
 from langchain_pickcite.errors import langchain_errors
 from langchain_pickcite.messages import to_chat, to_turn
-from pickcite import TokenizedPrompt, concurrency
-from pickcite.chat.overflow import count_fitting
-from pickcite.chat.settings import ChatSettings
+from pickcite import TokenizedPrompt, adapters
+from pickcite.adapters import count_fitting
+from pickcite.chat import ChatSettings
 
 DocumentT = TypeVar("DocumentT", bound=Document | str)
 
@@ -31,7 +31,7 @@ class TokenProducer(pickcite.TokenProducer, ConcurrentBatch):
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> TokenizedPrompt:
         def tokenize(prompt: Any) -> TokenizedPrompt:
-            return concurrency.run(self._tokenize(prompt, **kwargs))
+            return adapters.run(self._tokenize(prompt, **kwargs))
 
         return self._call_with_config(tokenize, input, config)  # type: ignore[no-any-return]
 
@@ -49,7 +49,7 @@ class TokenProducer(pickcite.TokenProducer, ConcurrentBatch):
         """What `trim_messages` calls on its `token_counter`."""
         if not messages:
             return 0
-        return len(concurrency.run(self._tokenize(messages, tools, chat_template_kwargs)).token_ids)
+        return len(adapters.run(self._tokenize(messages, tools, chat_template_kwargs)).token_ids)
 
     def fitting_documents(
         self,

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from pickcite.errors import missing_extra
+from pickcite.adapters import missing_extra
 
 if find_spec("llama_index") is None:
     raise ImportError(missing_extra("llama-index", "llama_index_pickcite"))

@@ -15,7 +15,7 @@ from llama_index_pickcite.llms import Pickcite
 from llama_index_pickcite.nodes import to_source
 from llama_index_pickcite.responses import CitedChatResponse, CitedStreamingChatResponse
 from llama_index_pickcite.retrieval import llm_or_default, query_for, retriever_of
-from pickcite import concurrency
+from pickcite import adapters
 
 # The rest of the context is for the sources and the answer.
 _HISTORY_SHARE = 0.25
@@ -94,7 +94,7 @@ class CitedChatEngine(BaseChatEngine):
         if chat_history is not None:
             self._memory.set(list(chat_history))
         history, nodes = self._memory.get(input=message), []
-        if query := concurrency.run(query_for(self._llm, message, history)):
+        if query := adapters.run(query_for(self._llm, message, history)):
             nodes = self._retriever.retrieve(query)
             for step in self._postprocessors:
                 nodes = step.postprocess_nodes(nodes, QueryBundle(query))

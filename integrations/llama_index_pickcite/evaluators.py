@@ -10,7 +10,7 @@ from pydantic import SkipValidation
 
 from llama_index_pickcite.nodes import to_source
 from pickcite import Engine, InputError
-from pickcite.chat.checking import Checking
+from pickcite.adapters import Checking
 from pickcite.citations import CitedText, Source
 
 

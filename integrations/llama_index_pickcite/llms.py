@@ -20,14 +20,19 @@ from llama_index.core.tools import BaseTool, RetrieverTool
 from pydantic import ConfigDict
 
 from llama_index_pickcite.messages import ResponseWriter, arguments_of, to_turn, with_nodes
-from pickcite import InputError, concurrency
-from pickcite.chat.events import Arguments, Event
-from pickcite.chat.responder import ChatRequest, continue_text, respond
-from pickcite.chat.settings import ChatSettings
+from pickcite import InputError, adapters
+from pickcite.adapters import (
+    Arguments,
+    ChatRequest,
+    EngineFields,
+    Event,
+    continue_text,
+    respond,
+    schema_error,
+    tool_choice_of,
+)
+from pickcite.chat import ChatSettings
 from pickcite.citations import Source
-from pickcite.engines.fields import EngineFields
-from pickcite.engines.schemas import schema_error
-from pickcite.tools.definitions import tool_choice_of
 
 T = TypeVar("T")
 
@@ -58,7 +63,7 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
 
     @llm_chat_callback()
     def chat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponse:
-        return concurrency.run(_last(self._stream(messages, **kwargs)))
+        return adapters.run(_last(self._stream(messages, **kwargs)))
 
     @llm_chat_callback()
     async def achat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponse:
@@ -68,7 +73,7 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
     def stream_chat(
         self, messages: Sequence[ChatMessage], **kwargs: Any
     ) -> Generator[ChatResponse, None, None]:
-        return concurrency.iterate(self._stream(messages, **kwargs))
+        return adapters.iterate(self._stream(messages, **kwargs))
 
     @llm_chat_callback()
     async def astream_chat(
@@ -78,7 +83,7 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
 
     @llm_completion_callback()
     def complete(self, prompt: str, formatted: bool = False, **kwargs: Any) -> CompletionResponse:
-        return concurrency.run(_last(self._completions(prompt, formatted, kwargs)))
+        return adapters.run(_last(self._completions(prompt, formatted, kwargs)))
 
     @llm_completion_callback()
     async def acomplete(
@@ -90,7 +95,7 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
     def stream_complete(
         self, prompt: str, formatted: bool = False, **kwargs: Any
     ) -> Generator[CompletionResponse, None, None]:
-        return concurrency.iterate(self._completions(prompt, formatted, kwargs))
+        return adapters.iterate(self._completions(prompt, formatted, kwargs))
 
     @llm_completion_callback()
     async def astream_complete(
@@ -138,7 +143,7 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
     def _structured_stream_call(
         self, output_cls: Any, prompt: PromptTemplate, llm_kwargs: Any = None, **prompt_args: Any
     ) -> Generator[Any, None, None]:
-        return concurrency.iterate(self._objects(output_cls, prompt, llm_kwargs, prompt_args))
+        return adapters.iterate(self._objects(output_cls, prompt, llm_kwargs, prompt_args))
 
     async def _structured_astream_call(
         self, output_cls: Any, prompt: PromptTemplate, llm_kwargs: Any = None, **prompt_args: Any

@@ -17,11 +17,9 @@ from llama_index.core.base.llms.types import (
 
 from llama_index_pickcite.nodes import retrieved_sources
 from pickcite import UnsupportedError
-from pickcite.chat.conversation import Call, Turn
-from pickcite.chat.events import End, Reply, Thought, ToolCall
-from pickcite.chat.providers import read_call
+from pickcite.adapters import Call, Turn, from_records, read_call, to_records
+from pickcite.chat import End, Reply, Thought, ToolCall
 from pickcite.citations import Citation, CitedText, Source
-from pickcite.citations.sources import from_records, to_records
 
 _ROLES = {"chatbot": "assistant", "model": "assistant", "function": "tool"}
 

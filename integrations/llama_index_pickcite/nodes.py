@@ -5,8 +5,8 @@ from dataclasses import replace
 import regex
 from llama_index.core.schema import BaseNode, MetadataMode, TextNode
 
+from pickcite.adapters import file_in, first_in
 from pickcite.citations import Source
-from pickcite.citations.sources import file_in, first_in
 
 _METADATA = regex.compile(r"(?:\A|(?<=\n\n))(?:([\w.-]+): (.*)\n)++\n(?=\s*\S)")
 

@@ -3,8 +3,8 @@
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.schema import MetadataMode, NodeWithScore, QueryBundle
 
-from pickcite import InputError, concurrency
-from pickcite.decisions.relevance import Reranker
+from pickcite import InputError, adapters
+from pickcite.adapters import Reranker
 
 
 class DecisionRerank(BaseNodePostprocessor, Reranker):
@@ -17,7 +17,7 @@ class DecisionRerank(BaseNodePostprocessor, Reranker):
     def _postprocess_nodes(
         self, nodes: list[NodeWithScore], query_bundle: QueryBundle | None = None
     ) -> list[NodeWithScore]:
-        return concurrency.run(self._apostprocess_nodes(nodes, query_bundle))
+        return adapters.run(self._apostprocess_nodes(nodes, query_bundle))
 
     async def _apostprocess_nodes(
         self, nodes: list[NodeWithScore], query_bundle: QueryBundle | None = None

@@ -15,7 +15,7 @@ from llama_index_pickcite.llms import Pickcite
 from llama_index_pickcite.responses import AnyCitedResponse
 from llama_index_pickcite.retrieval import llm_or_default, query_for, retriever_of
 from llama_index_pickcite.synthesizers import CitedSynthesizer
-from pickcite import concurrency
+from pickcite import adapters
 
 
 class CitedQueryEngine(RetrieverQueryEngine):
@@ -61,7 +61,7 @@ class CitedQueryEngine(RetrieverQueryEngine):
 
     def chat(self, message: str, chat_history: Sequence[ChatMessage] = ()) -> AnyCitedResponse:
         """Answer a follow-up. It is searched for as a question that stands alone."""
-        query = concurrency.run(query_for(self._pickcite, message, chat_history))
+        query = adapters.run(query_for(self._pickcite, message, chat_history))
         nodes = self.retrieve(QueryBundle(query)) if query else []
         return self._cited.synthesize(message, nodes, chat_history=chat_history)
 

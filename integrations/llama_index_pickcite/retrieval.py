@@ -11,7 +11,7 @@ from llama_index.core.indices.base import BaseIndex
 from llama_index_pickcite.llms import Pickcite
 from llama_index_pickcite.messages import to_turn
 from pickcite import InputError
-from pickcite.chat.followups import search_query
+from pickcite.adapters import search_query
 
 
 def retriever_of(source: BaseRetriever | BaseIndex[Any], options: dict[str, Any]) -> BaseRetriever:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import regex
 from llama_index.core.base.base_selector import BaseSelector, SelectorResult, SingleSelection
@@ -11,13 +11,9 @@ from llama_index.core.prompts.mixin import PromptDictType
 from llama_index.core.schema import QueryBundle
 from llama_index.core.tools import ToolMetadata
 
-from pickcite import Engine, InputError, PickciteError, concurrency
-from pickcite.decisions.classifier import INSTRUCTIONS, Classifier
-from pickcite.decisions.labels import Labels
-from pickcite.engines.loading import EngineSource
-
-if TYPE_CHECKING:
-    from pickcite.decisions.fitting.report import FitReport
+from pickcite import Engine, InputError, adapters
+from pickcite.adapters import INSTRUCTIONS, EngineSource
+from pickcite.decisions import Classifier, FitReport
 
 _DEFAULT_NAMES = (None, "", "query_engine_tool", "retriever_tool")
 
@@ -35,7 +31,8 @@ class DecisionSelector(BaseSelector):
 
     With a `fallback` (a choice's name or index) it may abstain, and then selects that: when no
     choice fits, or below `threshold`. `classifier` is the path of a saved classifier whose labels
-    are the choices' names, and `embed_model` what it was or will be fitted with.
+    are the choices' names, and `embed_model` what it was fitted with. Embeddings help without a
+    fit too. `skip_model_above` is as in `pickcite.Classifier`.
     """
 
     def __init__(
@@ -47,58 +44,68 @@ class DecisionSelector(BaseSelector):
         instructions: str = INSTRUCTIONS,
         classifier: str | os.PathLike[str] | None = None,
         embed_model: BaseEmbedding | None = None,
+        skip_model_above: float | None = None,
         engine: Engine | None = None,
         model: str | None = None,
         engine_kwargs: Mapping[str, Any] | None = None,
     ) -> None:
         if max_outputs < 1:
             raise InputError(f"max_outputs must be at least 1; got {max_outputs}.")
-        self._source = EngineSource(engine, model, engine_kwargs)
-        self._max_outputs, self._fallback = max_outputs, fallback
-        self._threshold, self._instructions = threshold, instructions
-        self._embed = embed_model.get_text_embedding_batch if embed_model else None
-        self._fitted: Classifier | None = None
+        EngineSource(engine, model, engine_kwargs)
+        self._max_outputs, self._fallback, self._instructions = max_outputs, fallback, instructions
+        self._options: dict[str, Any] = {
+            "embeddings": embed_model,
+            "skip_model_above": skip_model_above,
+            "engine": engine,
+            "model": model,
+            "engine_kwargs": engine_kwargs,
+        }
+        self._threshold, self._latest = threshold, dict[tuple[tuple[str, str], ...], Classifier]()
+        self.classifier: Classifier | None = None
+        """The fitted one, on which to call `update`, `evaluate` and `explain`."""
         if classifier is not None:
-            from pickcite.decisions import storage
-
-            self._fitted = storage.load(classifier, self._source, self._embed)
-            self._fitted.threshold = max(self._fitted.threshold, threshold)
+            self.classifier = Classifier.load(classifier, **self._options)
+            self.classifier.threshold = max(self.classifier.threshold, threshold)
 
     def fit(
         self,
         choices: Sequence[ToolMetadata],
-        queries: Iterable[str],
-        names: Iterable[str | None],
+        queries: Iterable[str] = (),
+        names: Iterable[str | None] = (),
         **options: Any,
-    ) -> "FitReport":
+    ) -> FitReport:
         """Learn from queries and the names of their choices. `options` are `Classifier.fit`'s."""
-        classifier = self._unfitted(choices)
-        concurrency.run(classifier.fit(queries, names, **options))
-        self._fitted = classifier
+        return adapters.run(self.afit(choices, queries, names, **options))
+
+    async def afit(
+        self,
+        choices: Sequence[ToolMetadata],
+        queries: Iterable[str] = (),
+        names: Iterable[str | None] = (),
+        **options: Any,
+    ) -> FitReport:
+        classifier = self.classifier = await self._for(choices).afit(queries, names, **options)
         assert classifier.report is not None
         return classifier.report
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        if self._fitted is None:
+        if self.classifier is None:
             raise InputError("There is nothing to save before fit().")
-        self._fitted.save(path)
+        self.classifier.save(path)
 
     def _select(self, choices: Sequence[ToolMetadata], query: QueryBundle) -> DecisionResult:
-        return concurrency.run(self._aselect(choices, query))
+        return adapters.run(self._aselect(choices, query))
 
     async def _aselect(self, choices: Sequence[ToolMetadata], query: QueryBundle) -> DecisionResult:
         names = _names(choices)
         fallback = self._fallback_index(names)
-        classifier = self._fitted or self._unfitted(choices)
-        if unknown := classifier.labels.values.keys() - set(names):
+        classifier = self.classifier or self._for(choices)
+        labels = set(map(str, classifier.labels))
+        if unknown := labels - set(names):
             raise InputError(f"The classifier's labels {sorted(unknown)} are not among {names}.")
-        if unfitted := {n for i, n in enumerate(names) if i != fallback} - {
-            *classifier.labels.values
-        }:
+        if unfitted := {name for at, name in enumerate(names) if at != fallback} - labels:
             raise InputError(f"The classifier was not fitted on the choices {sorted(unfitted)}.")
-        [result] = await classifier.classify([query.query_str])
-        if isinstance(result, PickciteError):
-            raise result
+        result = await classifier.aclassify(query.query_str)
         found = {str(label): p for label, p in result.probabilities.items()}
         picked = [str(label) for label in result.candidates] or [max(found, key=found.__getitem__)]
         selections = [
@@ -114,16 +121,19 @@ class DecisionSelector(BaseSelector):
             abstained=result.reason is not None,
         )
 
-    def _unfitted(self, choices: Sequence[ToolMetadata]) -> Classifier:
-        described = zip(_names(choices), (choice.description for choice in choices), strict=True)
-        return Classifier(
-            self._source,
-            Labels(dict(described)),
-            self._instructions,
-            threshold=self._threshold,
-            none_of_these=self._fallback is not None,
-            embed=self._embed,
-        )
+    def _for(self, choices: Sequence[ToolMetadata]) -> Classifier:
+        """The same one while the choices stay, so that they are embedded once."""
+        described = tuple(zip(_names(choices), (one.description for one in choices), strict=True))
+        if (found := self._latest.get(described)) is None:
+            found = Classifier(
+                labels=dict(described),
+                instructions=self._instructions,
+                threshold=self._threshold,
+                none_of_these=self._fallback is not None,
+                **self._options,
+            )
+            self._latest = {described: found}
+        return found
 
     def _fallback_index(self, names: list[str]) -> int | None:
         if self._fallback is None or self._fallback in range(len(names)):

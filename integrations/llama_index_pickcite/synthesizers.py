@@ -20,7 +20,7 @@ from llama_index_pickcite.messages import to_turn
 from llama_index_pickcite.nodes import to_source
 from llama_index_pickcite.responses import AnyCitedResponse, CitedResponse
 from pickcite import InputError, TokenProducer
-from pickcite.chat.overflow import count_fitting
+from pickcite.adapters import count_fitting
 
 _log = logging.getLogger(__name__)
 _dispatcher = get_dispatcher(__name__)

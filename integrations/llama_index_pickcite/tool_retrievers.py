@@ -8,10 +8,8 @@ from llama_index.core.objects import ObjectRetriever
 from llama_index.core.schema import QueryBundle
 from llama_index.core.tools import BaseTool
 
-from pickcite import Engine, InputError, concurrency
-from pickcite.engines.loading import EngineSource
-from pickcite.tools.definitions import Tool
-from pickcite.tools.selection import NONE_ABOVE, SHORTLIST, ToolSelector
+from pickcite import Engine, InputError, adapters
+from pickcite.adapters import NONE_ABOVE, SHORTLIST, EngineSource, Tool, ToolSelector
 
 
 class DecisionToolRetriever(ObjectRetriever[BaseTool]):
@@ -44,7 +42,7 @@ class DecisionToolRetriever(ObjectRetriever[BaseTool]):
         self._selector = ToolSelector(source, max_tools, none_above, embed, shortlist)
 
     def retrieve(self, str_or_query_bundle: str | QueryBundle) -> list[BaseTool]:
-        return concurrency.run(self.aretrieve(str_or_query_bundle))
+        return adapters.run(self.aretrieve(str_or_query_bundle))
 
     async def aretrieve(self, str_or_query_bundle: str | QueryBundle) -> list[BaseTool]:
         query = str(str_or_query_bundle)

@@ -1,5 +1,6 @@
 """Typed decisions and cited answers from an open-weights model."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pickcite.engines import Engine, Sampling, connect, load
@@ -16,15 +17,23 @@ from pickcite.tokens import TokenProducer
 
 if TYPE_CHECKING:
     from pickcite.chat.direct import check_answer, citation_grammar
+    from pickcite.citations import Citation, CitedText, Source
+    from pickcite.decisions import Classification, Classifier, MultiLabelClassifier
 
 __all__ = [
+    "Citation",
+    "CitedText",
+    "Classification",
+    "Classifier",
     "ContextOverflowError",
     "Engine",
     "EngineClosedError",
     "EngineError",
     "InputError",
+    "MultiLabelClassifier",
     "PickciteError",
     "Sampling",
+    "Source",
     "TokenProducer",
     "TokenizedPrompt",
     "UnsupportedError",
@@ -34,11 +43,16 @@ __all__ = [
     "load",
 ]
 
+# Imported on use, to keep `import pickcite` quick.
+_HOMES = {
+    "chat.direct": ("check_answer", "citation_grammar"),
+    "citations": ("Citation", "CitedText", "Source"),
+    "decisions": ("Classification", "Classifier", "MultiLabelClassifier"),
+}
+
 
 def __getattr__(name: str) -> Any:
-    """The rest is imported on use, to keep `import pickcite` quick."""
-    if name not in __all__:
-        raise AttributeError(f"module 'pickcite' has no attribute {name!r}")
-    from pickcite.chat import direct
-
-    return getattr(direct, name)
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"pickcite.{module}"), name)
+    raise AttributeError(f"module 'pickcite' has no attribute {name!r}")

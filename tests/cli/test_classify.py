@@ -206,6 +206,7 @@ def test_labels_are_read_as_they_are_typed_or_saved(run, value, content):
         ("classify in.csv --labels a,b --threshold 2", "between 0 and 1"),
         ("classify absent.csv --labels a,b", "absent.csv: No such file"),
         ("evaluate in.csv --labels a,c", "line 3: the label 'b' is not one of: a, c"),
+        ("fit in.csv --update l.json -o l.json", "overwrite the input l.json"),
         ("fit in.csv -o .", "is a folder"),
         ("fit in.csv --plot p.docx", "Name a .png"),
         ("fit in.csv --plot p.png -o p.png", "two outputs"),
@@ -257,3 +258,20 @@ def test_fit_reports_plots_and_saves_what_classify_uses(run):
     results = table(run(engine(), "classify", "in.csv", "--classifier=teams.json")[1])
     assert [(r["predicted"], r["reason"]) for r in results] == [("delivery", ""), ("", "unsure")]
     assert "learnt from" in run(engine(), "evaluate", "train.csv", "--classifier=teams.json")[1]
+
+
+def test_a_saved_classifier_is_updated_explained_and_given_a_threshold(run):
+    rows = [f"{text},{team}" for text, team in zip(*tickets(slice(3)), strict=True)]
+    Path("train.csv").write_text("\n".join(["text,label", *rows]))
+    Path("in.csv").write_text("text\nWill it rain in Bern\nqwzx plm\n")
+    more = "Will it rain in Oslo,weather\nWill it rain in Lima,Weather\nRefund it,Billing"
+    Path("more.csv").write_text(f"text,label\n{more}")
+    run(engine(), "fit", "train.csv", "--max-reads=0", "-o", "a.json")
+    update = ["more.csv", "--update=a.json", "--unlabelled=in.csv", "-o", "b.json"]
+    printed = run(engine(), "fit", *update)[1]
+    for line in ("Fitted on 39 examples with 0 model", "New labels: weather.", '"qwzx plm"'):
+        assert line in printed
+    options = ["--classifier=b.json", "--explain", "--threshold=0.8"]
+    rain, odd = table(run(engine(), "classify", "in.csv", *options)[1])
+    assert (rain["predicted"], odd["reason"]) == ("weather", "unsure")
+    assert 'weather: "Will it rain in' in rain["explanation"]

@@ -1,12 +1,14 @@
 """The classifier's logic, on a scripted model."""
 
+import datetime
 import random
 from enum import Enum
 from typing import Literal
 
+import numpy as np
 import pytest
 
-from pickcite import InputError
+from pickcite import ContextOverflowError, InputError
 from pickcite.decisions.classifier import Classifier
 from pickcite.decisions.labels import Labels
 from pickcite.decisions.multi_label import MultiLabelClassifier
@@ -60,20 +62,24 @@ async def test_without_a_fit_it_abstains_by_threshold_or_none_of_these():
     assert [(r.label, r.reason) for r in results] == [(None, "unsure"), (None, "no_match")]
 
 
-async def test_a_second_read_overrules_none_of_these_where_the_likeliest_label_fits():
-    classifier = make(lambda text: "none_of_these", ["login"], none_of_these=True)
-    engine = classifier.source.get()
-    listed = engine.weigh
-
+async def test_a_yes_for_the_likeliest_label_weighs_against_a_mild_none_of_these():
     def weigh(prompt, reply):
         if "this topic?" not in prompt:
-            return listed(prompt, reply)
-        return 3.0 if reply == "NY"["password" in prompt or "pea soup" in prompt] else 1.0
+            return 3.0 if '"n' in reply else 1.0
+        return 20.0 if reply == "NY"["password" in prompt or "pea soup" in prompt] else 1.0
 
-    engine.weigh = weigh
+    classifier = Classifier(EngineSource(FakeEngine(weigh)), Labels(["login"]), none_of_these=True)
     fits, odd = await classifier.classify(["my password", "odd"])
     assert (fits.label, fits.candidates, odd.reason) == ("login", ["login"], "no_match")
-    assert fits.confidence == pytest.approx(0.75)
+    assert 0.5 < fits.confidence < 0.95
+
+
+async def test_numpy_labels_and_dates_are_taken():
+    classifier = make({'{"on": "2031-05-04"}': "2"}.get, np.array([1, 2]))
+    [result] = await classifier.classify([{"on": datetime.date(2031, 5, 4)}])
+    assert (result.label, type(result.label)) == (2, int)
+    await classifier.fit(["ab", "ac", "xy", "xz"], np.array([1, 1, 2, 2]), max_reads=0)
+    assert classifier.examples[-1] == ("xz", "2")
 
 
 async def test_one_bad_input_fails_alone():
@@ -97,18 +103,33 @@ async def test_a_fit_uses_the_model_where_it_helps_within_the_budget():
     classifier, texts = make(truth.get), list(truth)
     await classifier.fit(texts[:70], [truth[t] for t in texts[:70]], max_reads=50, progress=False)
     read = [p for p in classifier.source.get().read_prompts if any(text in p for text in texts)]
-    assert len(read) == classifier.report.reads == 50
-    assert len(classifier.report.compared) == 3
+    assert 40 < len(read) <= classifier.report.reads <= 50
+    assert classifier.report.chosen == "n-grams + names"
     assert [r.label for r in await classifier.classify(texts[70:])] == list(truth.values())[70:]
 
 
-async def test_an_example_is_never_shown_beside_itself():
-    truth = noise(30)
-    classifier = make(truth.get)
-    await classifier.fit(truth, truth.values(), progress=False)
-    prompts = [p for p in classifier.source.get().read_prompts if "e.g." in p]
-    assert len(prompts) == 30
-    assert all(prompt.count(text) <= 1 for prompt in prompts for text in truth)
+async def test_copies_of_an_example_do_not_flatter_the_report():
+    truth, classifier = noise(60), make()
+    texts = [form for text in truth for form in (text, text, text.upper(), f"{text}.", f" {text}")]
+    await classifier.fit(texts, np.repeat(list(truth.values()), 5), max_reads=0)
+    assert classifier.report.accuracy < 0.55
+
+
+async def test_an_overlong_example_is_named_before_anything_is_read():
+    engine, (texts, teams) = FakeEngine(context=900), tickets(slice(2))
+    texts[7] = "Refund this. " * 60
+    with pytest.raises(ContextOverflowError, match=r"Example 8 \('Refund this"):
+        await Classifier(EngineSource(engine), Labels(TEAMS)).fit(texts, teams)
+    assert not engine.read_prompts
+
+
+async def test_the_default_survives_a_fit_without_such_examples():
+    texts, teams = tickets(slice(3))
+    said = dict(zip(texts, teams, strict=True)) | {"Money back now!": "billing"}
+    classifier = make(lambda text: said.get(text, "none_of_these"), none_of_these=True)
+    await classifier.fit(texts, teams, progress=False)
+    odd, reworded = await classifier.classify(["Why do leaves turn red?", "Money back now!"])
+    assert (odd.reason, reworded.label) == ("no_match", "billing")
 
 
 async def test_the_promise_abstains_on_what_would_be_wrong():
@@ -133,6 +154,19 @@ async def test_a_promise_that_cannot_be_kept_warns_and_abstains():
     assert {result.label for result in await classifier.classify(list(truth))} == {None}
 
 
+async def test_a_promise_is_kept_on_a_hundred_rows_and_one_too_bold_says_what_is_missing():
+    texts, teams = tickets()
+    truth = dict(zip(texts[:104], teams, strict=False)) | noise(4)
+    classifier = make()
+    await classifier.fit(truth, truth.values(), max_error=0.1, max_reads=0)
+    assert classifier.report.coverage > 0.65
+    wrong = dict.fromkeys(texts[::9], "login")
+    with pytest.warns(
+        UserWarning, match=r"could promise about max_error=0\.\d+\. .*(more like|More)"
+    ):
+        await classifier.fit(truth | wrong, (truth | wrong).values(), max_error=0.05, max_reads=0)
+
+
 async def test_examples_labelled_none_teach_no_match():
     texts, teams = tickets(slice(2))
     weather = [f"Will it rain in {town}" for town in ("Oslo", "Lima", "Rome", "Pune", "Cork")]
@@ -144,7 +178,7 @@ async def test_examples_labelled_none_teach_no_match():
 @pytest.mark.parametrize(
     ("count", "labels", "options", "cause"),
     [
-        (12, None, {"max_error": 0.05}, "needs at least 118 examples"),
+        (12, None, {"max_error": 0.05}, "needs at least 90 examples"),
         (2, None, {}, "at least 4"),
         (12, ["billing"], {}, "12 inputs but 1 labels"),
         (4, ["sales"] * 4, {}, "'sales'"),

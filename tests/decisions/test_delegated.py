@@ -25,6 +25,9 @@ def judged(state, question):
     text, criteria = str(state), question.get("criteria")
     if question["type"] == "noul":
         evidence, _, claim = text.partition("Claim: ")
+        if text.startswith("Topic: "):
+            topic, _, asked = text.removeprefix("Topic: ").partition("Input: ")
+            return {"type": "noul", "noul": 0.99 if topic.split()[0] in asked else 0.01}
         holds = claim.strip(".") in evidence if claim else "!" in text
         return {"type": "noul", "noul": 0.99 if holds else 0.01}
     names = list(criteria) if question["type"] == "choice" else list(map(str, range(len(criteria))))

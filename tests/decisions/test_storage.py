@@ -1,14 +1,17 @@
 import json
 import os
+import zlib
 from pathlib import Path
 
 import pytest
 
 from pickcite import InputError
 from pickcite.decisions import storage
+from pickcite.decisions.storage import multi_label
+from pickcite.decisions.strategies import Names
 from pickcite.engines.loading import EngineSource
 from tests.decisions.test_classifier import Team, make, noise
-from tests.fakes import FakeEngine, prefers
+from tests.fakes import FakeEngine, by_last_character, prefers
 from tests.samples import tickets
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -19,16 +22,56 @@ def letters(texts):
     return [[text.count(letter) for letter in "abcdefghiklnoprstuw"] for text in texts]
 
 
-@pytest.mark.parametrize(("name", "embed"), [("ngrams", None), ("embeddings", letters)])
-async def test_a_version_1_file_gives_the_answers_that_it_gave_when_saved(name, embed):
-    expected = json.loads((FIXTURES / "classifier-v1-answers.json").read_text())[name]
-    classifier = storage.load(FIXTURES / f"classifier-v1-{name}.json", SOURCE, embed)
-    for result, answer in zip(
-        await classifier.classify(list(expected)), expected.values(), strict=True
+def shown_nearest(prompt, reply):
+    """Goes by the examples that are shown, so that another prompt gives another answer."""
+    return 1 + zlib.crc32((prompt + reply).encode()) % 5
+
+
+SAVED = [
+    ("v1", "ngrams", None, SOURCE),
+    ("v1", "embeddings", letters, SOURCE),
+    ("v1-promise", "nearest", None, EngineSource(FakeEngine(shown_nearest))),
+    ("v2", "embeddings", letters, SOURCE),
+    ("v2", "tokens", None, EngineSource(FakeEngine(by_last_character))),
+]
+
+
+@pytest.mark.parametrize(("version", "name", "embed", "source"), SAVED)
+async def test_a_released_file_gives_the_answers_that_it_gave_also_when_saved_again(
+    version, name, embed, source, tmp_path
+):
+    expected = json.loads((FIXTURES / f"classifier-{version}-answers.json").read_text())[name]
+    classifier = storage.load(FIXTURES / f"classifier-{version}-{name}.json", source, embed)
+    classifier.save(tmp_path / "again.json")
+    for one in (classifier, storage.load(tmp_path / "again.json", source, embed)):
+        for result, answer in zip(await one.classify([*expected]), expected.values(), strict=True):
+            assert (result.label, result.candidates) == (answer["label"], answer["candidates"])
+            assert result.probabilities == pytest.approx(answer["probabilities"], abs=1e-5)
+        assert one.report.examples >= 60
+
+
+async def test_a_version_1_file_can_be_updated_and_keeps_its_promise():
+    classifier = storage.load(FIXTURES / "classifier-v1-promise-nearest.json", SOURCE)
+    before, towns = classifier.examples, ("Oslo", "Lima", "Rome", "Pune", "Cork", "Riga")
+    await classifier.update([f"Will it rain in {town}" for town in towns], ["weather"] * 6)
+    assert classifier.examples[: len(before)] == before
+    assert "at most 20.0% of them are wrong" in str(classifier.report)
+    [result] = await classifier.classify(["Will it rain in Bern"])
+    assert max(result.probabilities, key=result.probabilities.get) == "weather"
+
+
+async def test_a_released_multi_label_file_gives_the_answers_that_it_gave():
+    expected = json.loads((FIXTURES / "multi-label-v1-answers.json").read_text())
+    classifier = multi_label.load(FIXTURES / "multi-label-v1.json", SOURCE, letters)
+    for result, found in zip(
+        await classifier.classify([*expected]), expected.values(), strict=True
     ):
-        assert (result.label, result.candidates) == (answer["label"], answer["candidates"])
-        assert result.probabilities == pytest.approx(answer["probabilities"], abs=1e-5)
-    assert classifier.report.examples == 60
+        assert result.probabilities == pytest.approx(found, abs=1e-5)
+
+
+def test_a_strategy_of_your_own_cannot_be_saved(tmp_path):
+    with pytest.raises(InputError, match="holds no code"):
+        make(strategy=Names(0.5)).save(tmp_path / "saved.json")
 
 
 @pytest.fixture
@@ -61,7 +104,7 @@ def test_an_enum_is_restored_when_it_is_passed(tmp_path):
     [
         (lambda text: text[:-20], "damaged"),
         (lambda text: text.replace("billing", "bulling"), "checksum"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3"),
         (lambda text: "[]", "not a saved"),
     ],
 )

@@ -18,11 +18,21 @@ def scripted():
     return FakeEngine(prefers(lambda text: text if text in NAMES else "none_of_these"))
 
 
-def test_an_unrelated_input_gets_a_declared_route_or_the_default(small_engine):
-    router = Router(engine=small_engine, routes=NAMES, default="other")
-    parcel, leaves = router.batch(["Where is my parcel?", "Why do leaves turn red?"])
-    assert parcel == "delivery"
-    assert leaves in {*NAMES, "other"}
+def test_an_unrelated_input_gets_the_default(small_engine, minilm):
+    router = Router(engine=small_engine, routes=NAMES, default="other", embeddings=minilm)
+    assert router.batch(["Where is my parcel?", "Why do leaves turn red?"]) == ["delivery", "other"]
+
+
+def test_an_update_takes_examples_of_its_routes_only():
+    router = Router(engine=scripted(), routes=NAMES, default="other", none_of_these=False)
+    router.fit(
+        ["pay back", "pay me", "box lost", "box late"],
+        [*["refunds"] * 2, *["delivery"] * 2],
+        max_reads=0,
+    )
+    assert router.update(["van gone", "van stuck"], ["delivery"] * 2).invoke("van") == "delivery"
+    with pytest.raises(InputError, match="no route 'sales'"):
+        router.update(["a quote"], ["sales"])
 
 
 async def test_an_abstention_runs_the_default_or_is_an_explicit_error():

@@ -25,7 +25,7 @@ from pickcite.prompts.limits import MAX_CHARACTERS, check_input
 from pickcite.verification import EntailmentVerifier
 
 if TYPE_CHECKING:
-    from pickcite.decisions.fitting.head import Embed
+    from pickcite.embeddings import Embed
 
 # As those of grep and diff.
 _PASSED, _FAILED, _ERROR = 0, 1, 2

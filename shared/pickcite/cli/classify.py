@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 from pickcite.cli import labelling, options, terminal
-from pickcite.cli.labelling import Result
 from pickcite.cli.outputs import check_outputs
 from pickcite.errors import InputError
 from pickcite.files.tables import writing
@@ -26,7 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
     with options.table(arguments, [arguments.text_column]) as table:
         form = writing.form_for(output, table)
         classifier = labelling.classifier_of(arguments)
-        added = labelling.added_columns(table, Result._fields)
+        added = labelling.added_columns(table, labelling.columns(arguments))
         header = labelling.header_with(table, added)
         with (
             labelling.labelled(arguments, table, classifier) as rows,
@@ -35,11 +34,11 @@ def run(arguments: argparse.Namespace) -> None:
             else writing.text_writer(terminal.emit, form, header) as write,
         ):
             for row, result in rows:
-                write(row.fields | dict(zip(added, result, strict=True)))
+                write(row.fields | dict(zip(added, result, strict=False)))
                 if result.failed:
                     failed, first = failed + 1, first or f"line {row.line} ({result.reason})"
     if failed:
         raise InputError(
             f"{failed:,} of {table.count:,} rows failed, first {first}. "
-            f"Their `{added[-1]}` says why."
+            f"Their `{added[2]}` says why."
         )

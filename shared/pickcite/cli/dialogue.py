@@ -18,7 +18,7 @@ from pickcite.files.documents import Document, Excerpt, passages
 from pickcite.tokens import TokenProducer
 
 if TYPE_CHECKING:
-    from pickcite.decisions.fitting.head import Embed
+    from pickcite.embeddings import Embed
 
 _REMEMBERED = 4
 

@@ -52,8 +52,9 @@ def run(arguments: argparse.Namespace) -> None:
         spellings = Spellings(classifier.labels.values)
         for row in table.rows():
             spellings.of(table, row, arguments.label_column)
-        examples = set(classifier.fitted.examples.texts if classifier.fitted else ())
-        added = labelling.added_columns(table, [*Result._fields, "right"]) if output else []
+        examples = {text for text, _ in classifier.examples}
+        columns = labelling.columns(arguments)
+        added = labelling.added_columns(table, [*columns, "right"]) if output else []
         header = labelling.header_with(table, added)
         with (
             labelling.labelled(arguments, table, classifier) as rows,
@@ -72,7 +73,9 @@ def run(arguments: argparse.Namespace) -> None:
                     mistake = _Mistake(row.line, label, answer, result.confidence, text)
                     tally.misjudged.append(mistake)
                 if write:
-                    write(row.fields | dict(zip(added, [*result, right], strict=True)))
+                    write(
+                        row.fields | dict(zip(added, [*result[: len(columns)], right], strict=True))
+                    )
     (_print_json if arguments.json else _print_report)(tally)
     if tally.failed:
         raise InputError(f"{tally.failed:,} of {table.count:,} rows failed.")

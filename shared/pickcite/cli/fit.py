@@ -2,13 +2,17 @@
 
 import argparse
 from collections import Counter
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from pickcite import concurrency
 from pickcite.cli import labelling, labels, options, terminal
 from pickcite.cli.outputs import check_outputs
 from pickcite.decisions import classifier as core
+from pickcite.decisions.fitting.budget import MAX_READS
 from pickcite.decisions.labels import Labels
 from pickcite.decisions.no_match import NO_MATCH
 from pickcite.decisions.state import text_or_error
@@ -18,16 +22,20 @@ from pickcite.files.tables.table import KINDS, OTHER_FORMATS
 from pickcite.saving import replacing
 
 _MAX_BYTES = 256 * 2**20
+_BUDGET = ("max_error", "confidence_level", "max_reads")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_table(parser)
     options.add_label_column(parser)
     parser.add_argument("--max-error", type=float, help="the share of answers that may be wrong")
+    parser.add_argument("--confidence-level", type=float, help="of that promise (default: 0.9)")
+    parser.add_argument("--max-reads", type=int, help=f"the model's budget (default: {MAX_READS})")
+    parser.add_argument("--unlabelled", type=Path, metavar="FILE", help="a table of further inputs")
     parser.add_argument(
-        "--confidence-level", type=float, default=core.CONFIDENCE_LEVEL, help="of that promise"
+        "--update", type=Path, metavar="FILE", help="a saved classifier to add the examples to"
     )
-    parser.add_argument("--max-reads", type=int, default=core.MAX_READS, help="the model's budget")
+    options.add_classifier(parser)
     parser.add_argument("-o", "--output", type=Path, help="where to save the classifier, as JSON")
     parser.add_argument("--plot", type=Path, help="save reliability and risk-coverage plots")
     options.add_model(parser)
@@ -35,28 +43,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     output, plot = arguments.output, arguments.plot and _plot_path(arguments.plot)
-    check_outputs([output, plot], options.named_files(arguments))
+    check_outputs(
+        [output, plot], [*options.named_files(arguments), *filter(None, [arguments.update])]
+    )
+    if arguments.update and (arguments.instructions or arguments.none_of_these):
+        raise InputError("The classifier that you --update has its own instructions and settings.")
+    if arguments.update and not output:
+        raise InputError("--update needs -o, a new file for the updated classifier.")
     if output and output.suffix.lower() in {*KINDS, *OTHER_FORMATS} - {".json"}:
         raise InputError(f"Cannot write {output}: a classifier is saved as .json.")
-    if arguments.file.stat().st_size > _MAX_BYTES:
-        raise InputError(f"{arguments.file} is over the limit of {_MAX_BYTES >> 20} MiB for a fit.")
-    with options.table(arguments, [arguments.text_column, arguments.label_column]) as table:
+    with _table(arguments, arguments.file, arguments.label_column) as table:
         rows = list(table.rows())
-    texts = [_text(table, row, arguments.text_column) for row in rows]
-    known = _labels([labels.written(table, row, arguments.label_column) for row in rows], arguments)
+    texts, unlabelled = [_text(table, row, arguments.text_column) for row in rows], []
+    if arguments.unlabelled:
+        with _table(arguments, arguments.unlabelled) as others:
+            unlabelled = [_text(others, row, arguments.text_column) for row in others.rows()]
+    earlier = labelling.load(arguments.update, arguments) if arguments.update else None
+    written = [labels.written(table, row, arguments.label_column) for row in rows]
+    known = _labels(written, arguments, earlier.labels if earlier else None)
     spellings = labels.Spellings(known.values)
     truth = [spellings.of(table, row, arguments.label_column) for row in rows]
-    classifier = core.Classifier(
-        options.source(arguments),
-        known,
-        arguments.instructions or core.INSTRUCTIONS,
-        embed=options.embeddings(arguments.embeddings),
-    )
-    concurrency.run(
-        classifier.fit(
-            texts, truth, arguments.max_error, arguments.confidence_level, arguments.max_reads
+    budget = {name: value for name in _BUDGET if (value := getattr(arguments, name)) is not None}
+    if earlier:
+        classifier = replace(earlier, skip_model_above=_skip(arguments, earlier))
+        concurrency.run(classifier.update(texts, truth, known.described, unlabelled, **budget))
+    else:
+        classifier = core.Classifier(
+            options.source(arguments),
+            known,
+            arguments.instructions or core.INSTRUCTIONS,
+            none_of_these=arguments.none_of_these,
+            embed=options.embeddings(arguments.embeddings),
+            skip_model_above=arguments.skip_model_above,
         )
-    )
+        concurrency.run(classifier.fit(texts, truth, unlabelled=unlabelled, **budget))
     assert classifier.report is not None
     if output:
         classifier.save(output)
@@ -64,6 +84,17 @@ def run(arguments: argparse.Namespace) -> None:
     if plot:
         with replacing(plot) as file:
             classifier.report.plot().savefig(file, format=plot.suffix[1:], dpi=150)
+
+
+def _table(arguments: argparse.Namespace, path: Path, *more: str) -> AbstractContextManager[Table]:
+    if path.stat().st_size > _MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {_MAX_BYTES >> 20} MiB for a fit.")
+    return options.table(arguments, [arguments.text_column, *more], path)
+
+
+def _skip(arguments: argparse.Namespace, earlier: core.Classifier) -> float | None:
+    given: float | None = arguments.skip_model_above
+    return earlier.skip_model_above if given is None else given
 
 
 def _plot_path(path: Path) -> Path:
@@ -83,10 +114,13 @@ def _text(table: Table, row: Row, column: str) -> str:
     return text
 
 
-def _labels(written: list[str], arguments: argparse.Namespace) -> Labels:
+def _labels(written: list[str], arguments: argparse.Namespace, earlier: Labels | None) -> Labels:
     """Those declared, or those written. Of spellings that fold alike, the commonest wins."""
     spellings = {fold(name): name for name, _ in reversed(Counter(written).most_common())}
-    with_no_match = spellings.pop(NO_MATCH.name, None) is not None
+    alone = spellings.pop(NO_MATCH.name, None) is not None or earlier is not None
+    found: Any = sorted(spellings.values())
     if arguments.labels:
-        return labels.declared(arguments.labels, arguments.encoding, with_no_match=with_no_match)
-    return Labels(sorted(spellings.values()))
+        found = labels.declared(arguments.labels, arguments.encoding, with_no_match=alone).described
+    elif earlier:
+        found = [name for name in found if fold(name) not in map(fold, earlier.values)]
+    return earlier.extended(found) if earlier else Labels(found)

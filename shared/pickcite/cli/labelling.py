@@ -4,7 +4,7 @@ import argparse
 import hashlib
 import json
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from importlib.metadata import version
@@ -18,7 +18,7 @@ from pickcite import concurrency
 from pickcite.cli import labels, options, terminal
 from pickcite.cli.journal import Journal
 from pickcite.decisions.classifier import INSTRUCTIONS, Classifier
-from pickcite.decisions.results import Classification
+from pickcite.decisions.results import Classification, Explanation
 from pickcite.errors import EngineError, InputError, PickciteError
 from pickcite.files.tables import Row, Table
 from pickcite.files.tables.table import unused
@@ -28,12 +28,16 @@ _CHUNK = 4
 _CHUNKS_IN_FLIGHT = 32
 _FAILED = "error: "
 _SETTINGS = "text_column sheet encoding instructions threshold none_of_these embeddings"
+_SETTINGS += " skip_model_above explain"
+
+_Outcome = Classification | Explanation | PickciteError
 
 
 class Result(NamedTuple):
     predicted: Any
     confidence: float | None
     reason: str | None
+    explanation: str | None = None
 
     @property
     def failed(self) -> bool:
@@ -44,13 +48,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_table(parser)
     parser.add_argument("--classifier", type=Path, metavar="FILE", help="saved by `pickcite fit`")
     parser.add_argument("--threshold", type=float, help="abstain below this confidence")
-    parser.add_argument("--none-of-these", action="store_true", help="let no label fit")
+    parser.add_argument("--explain", action="store_true", help="add a column that says why")
+    options.add_classifier(parser)
     options.add_model(parser)
 
 
 def classifier_of(arguments: argparse.Namespace) -> Classifier:
     if arguments.classifier is None:
-        if not arguments.labels or arguments.embeddings:
+        if not arguments.labels:
             raise InputError("Pass --labels, or --classifier with any --embeddings that it needs.")
         declared = labels.declared(
             arguments.labels, arguments.encoding, with_no_match=arguments.none_of_these
@@ -61,13 +66,25 @@ def classifier_of(arguments: argparse.Namespace) -> Classifier:
             arguments.instructions or INSTRUCTIONS,
             threshold=arguments.threshold or 0.0,
             none_of_these=arguments.none_of_these,
+            embed=options.embeddings(arguments.embeddings),
+            skip_model_above=arguments.skip_model_above,
         )
-    if arguments.labels or arguments.instructions or arguments.none_of_these or arguments.threshold:
-        raise InputError("A saved --classifier has its own labels, instructions and threshold.")
+    if arguments.labels or arguments.instructions or arguments.none_of_these:
+        raise InputError("A saved --classifier has its own labels and instructions.")
+    saved = load(arguments.classifier, arguments)
+    return saved.adjusted(arguments.threshold, arguments.skip_model_above)
+
+
+def load(path: Path, arguments: argparse.Namespace) -> Classifier:
     from pickcite.decisions import storage
 
-    source = options.source(arguments, storage.model_of(arguments.classifier))
-    return storage.load(arguments.classifier, source, options.embeddings(arguments.embeddings))
+    source = options.source(arguments, storage.model_of(path))
+    return storage.load(path, source, options.embeddings(arguments.embeddings))
+
+
+def columns(arguments: argparse.Namespace) -> list[str]:
+    """The fields of a `Result` that are written."""
+    return [*Result._fields[: None if arguments.explain else -1]]
 
 
 def added_columns(table: Table, names: Iterable[str]) -> list[str]:
@@ -106,7 +123,7 @@ def labelled(
     if classifier.uses_model and done < table.count:
         classifier.source.get()
 
-    def fresh(outcomes: Iterable[Classification | PickciteError]) -> Iterator[Result]:
+    def fresh(outcomes: Iterable[_Outcome]) -> Iterator[Result]:
         nonlocal unanswered
         for outcome in outcomes:
             # That is no fault of the row, so the next run starts with it.
@@ -120,7 +137,9 @@ def labelled(
     earlier = map(Result._make, journal.replay() if journal else ())
     try:
         with (
-            closing(_in_order(classifier, states)) as outcomes,
+            closing(
+                _in_order(classifier.explain if arguments.explain else classifier.classify, states)
+            ) as outcomes,
             tqdm(fresh(outcomes), total=table.count, initial=done, unit="row") as bar,
         ):
             yield zip(table.rows(), chain(earlier, bar), strict=True)
@@ -145,14 +164,15 @@ def _job(arguments: argparse.Namespace, table: Table, classifier: Classifier) ->
 
 
 def _in_order(
-    classifier: Classifier, states: Iterator[object]
-) -> Generator[Classification | PickciteError, None, None]:
+    classify: Callable[[list[object]], Coroutine[Any, Any, Sequence[_Outcome]]],
+    states: Iterator[object],
+) -> Generator[_Outcome, None, None]:
     """Keep the engine full, and hand on each row as soon as those before it are done."""
-    running: deque[Future[list[Classification | PickciteError]]] = deque()
+    running: deque[Future[Sequence[_Outcome]]] = deque()
     try:
         while True:
             while len(running) < _CHUNKS_IN_FLIGHT and (chunk := list(islice(states, _CHUNK))):
-                running.append(concurrency.start(classifier.classify(chunk)))
+                running.append(concurrency.start(classify(chunk)))
             if not running:
                 return
             yield from running[0].result()
@@ -162,7 +182,9 @@ def _in_order(
             future.cancel()
 
 
-def _result(outcome: Classification | PickciteError) -> Result:
+def _result(outcome: _Outcome) -> Result:
+    if isinstance(outcome, Explanation):
+        return _result(outcome.result)._replace(explanation=str(outcome))
     if isinstance(outcome, PickciteError):
         return Result(None, None, f"{_FAILED}{outcome}")
     return Result(outcome.label, round(outcome.confidence, 4), outcome.reason)

@@ -21,7 +21,7 @@ from pickcite.files.tables import Table, read_table
 from pickcite.files.text import ENCODING
 
 if TYPE_CHECKING:
-    from pickcite.decisions.fitting.head import Embed
+    from pickcite.embeddings import Embed
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 KEY_VARIABLE = "PICKCITE_API_KEY"
@@ -56,18 +56,35 @@ def add_table(parser: argparse.ArgumentParser) -> None:
     add_reading(parser)
 
 
+def add_classifier(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--none-of-these", action="store_true", help="let no label fit")
+    parser.add_argument(
+        "--skip-model-above",
+        type=float,
+        metavar="CONFIDENCE",
+        help="let the embeddings answer alone where they are surer: lower is faster",
+    )
+
+
 def add_label_column(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--label-column", default="label", metavar="NAME", help="default: label")
 
 
 @contextmanager
-def table(arguments: argparse.Namespace, columns: Sequence[str]) -> Iterator[Table]:
-    path: Path = arguments.file
+def table(
+    arguments: argparse.Namespace, columns: Sequence[str], other: Path | None = None
+) -> Iterator[Table]:
+    path: Path = other or arguments.file
     with TemporaryDirectory() as folder:
         if not path.is_file():  # A table is read twice, and a pipe can be read only once.
             with path.open("rb") as pipe, (path := Path(folder, path.name)).open("wb") as copy:
                 shutil.copyfileobj(pipe, copy)
-        found = read_table(path, columns, arguments.encoding, arguments.sheet)
+        found = read_table(
+            path,
+            columns,
+            arguments.encoding,
+            arguments.sheet if other in (None, arguments.file) else None,
+        )
         for note in found.notes:
             terminal.note(note)
         yield found
@@ -75,7 +92,16 @@ def table(arguments: argparse.Namespace, columns: Sequence[str]) -> Iterator[Tab
 
 def named_files(arguments: argparse.Namespace) -> list[Path]:
     """The files that options name, with those of models in folders."""
-    names = ("file", "labels", "classifier", "style", "model", "embeddings", "verifier")
+    names = (
+        "file",
+        "labels",
+        "unlabelled",
+        "classifier",
+        "style",
+        "model",
+        "embeddings",
+        "verifier",
+    )
     found: list[Path] = []
     for value in filter(None, (getattr(arguments, name, None) for name in names)):
         if os.path.exists(value):

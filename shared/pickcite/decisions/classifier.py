@@ -1,4 +1,4 @@
-"""The framework-free classifier."""
+"""The classifier's async core, which `pickcite.Classifier` and the command line share."""
 
 import asyncio
 import os
@@ -8,28 +8,27 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from pickcite import concurrency
-from pickcite.decisions.labels import Labels, name_of
-from pickcite.decisions.no_match import MAX_LABELS_REREAD, NO_MATCH, fits_after_all
+from pickcite.decisions.fitting.budget import CONFIDENCE_LEVEL, MAX_READS, Budget
+from pickcite.decisions.labels import Labels, name_of, plain
+from pickcite.decisions.no_match import NO_MATCH
 from pickcite.decisions.questions import Question
-from pickcite.decisions.reader import Reader
-from pickcite.decisions.results import Classification
-from pickcite.decisions.state import state_text, text_or_error
-from pickcite.decisions.strategies import resolve
+from pickcite.decisions.results import Classification, Evaluation, Explanation
+from pickcite.decisions.state import state_text, text_or_error, texts_of
+from pickcite.decisions.strategies import ReadStrategy, resolve
 from pickcite.engines.loading import EngineSource
-from pickcite.errors import InputError, PickciteError
+from pickcite.errors import InputError, PickciteError, UnsupportedError
 
 # Fitting is imported on use, as scikit-learn takes a second to load.
 if TYPE_CHECKING:
-    from pickcite.decisions.fitting.fitted import Fitted
-    from pickcite.decisions.fitting.head import Embed
+    from pickcite.decisions.fitting.fit import Fit
+    from pickcite.decisions.fitting.fitted import Fitted, Score
+    from pickcite.decisions.fitting.head import Vectors
+    from pickcite.decisions.fitting.reads import Kept
     from pickcite.decisions.fitting.report import FitReport
+    from pickcite.embeddings import Embed
 
 INSTRUCTIONS = "What is the input about?"
-CONFIDENCE_LEVEL = 0.9
-MAX_READS = 600
-_CANDIDATE_MASS = 0.9
-# A cancelled batch runs on to the end of this many.
-_EMBEDDED_AT_ONCE = 128
+_SKIP_WITH_EXAMPLES = 0.95
 
 
 @dataclass
@@ -37,37 +36,43 @@ class Classifier:
     source: EngineSource
     labels: Labels
     instructions: str = INSTRUCTIONS
-    strategy: str | None = None
-    """None reads names, and lets a fit choose."""
+    strategy: str | ReadStrategy | None = None
     threshold: float = 0.0
     none_of_these: bool = False
     embed: "Embed | None" = None
     fitted: "Fitted | None" = field(default=None, repr=False)
     report: "FitReport | None" = field(default=None, repr=False)
+    skip_model_above: float | None = None
+    budget: Budget = field(default_factory=Budget, repr=False)
+    kept: "Kept | None" = field(default=None, repr=False)
+    _untrained: "Fitted | None" = field(default=None, repr=False, init=False)
 
     def __post_init__(self) -> None:
         resolve(self.strategy or "names")
-        if not 0 <= self.threshold <= 1:
-            raise InputError(f"threshold must be between 0 and 1; got {self.threshold}.")
+        for name in ("threshold", "skip_model_above"):
+            if not 0 <= (value := getattr(self, name) or 0) <= 1:
+                raise InputError(f"{name} must be between 0 and 1; got {value}.")
         if NO_MATCH.name in self.labels.values:
             raise InputError(f"{NO_MATCH.name!r} is reserved: pass none_of_these=True instead.")
 
     @property
     def uses_model(self) -> bool:
-        return self.fitted is None or self.fitted.strategy is not None
+        if self.fitted:
+            return self.fitted.uses_model
+        return self.embed is None or self.skip_model_above != 0
+
+    @property
+    def examples(self) -> list[tuple[str, str]]:
+        """Each text that it has learnt from, with its label's name."""
+        if not self.fitted or not (known := self.fitted.examples):
+            return []
+        options = self.fitted.question.options
+        return [(t, options[label].name) for t, label in zip(known.texts, known.truth, strict=True)]
 
     async def classify(self, states: Sequence[object]) -> list[Classification | PickciteError]:
         """Classify as one engine batch. An input that fails has its error in its place."""
-        if self.uses_model:
-            engine = await self.source.aget()
-        if self.fitted is None:
-            reader = Reader(engine, self.strategy or "names")
-            question = self.question(with_no_match=self.none_of_these)
-            return await concurrency.each(self._read(reader, question, one) for one in states)
-        texts = [text_or_error(state) for state in states]
-        good = [text for text in texts if isinstance(text, str)]
-        results = iter(await self._score_all(self.fitted, good))
-        return [next(results) if isinstance(text, str) else text for text in texts]
+        scored = await self._score_all(states)
+        return [one if isinstance(one, PickciteError) else self._result(one[0]) for one in scored]
 
     async def fit(
         self,
@@ -77,41 +82,81 @@ class Classifier:
         confidence_level: float = CONFIDENCE_LEVEL,
         max_reads: int = MAX_READS,
         progress: bool = True,
+        unlabelled: Iterable[object] = (),
     ) -> None:
-        """Learn from examples. A label of None marks an input that fits no label."""
-        import numpy as np
-
-        from pickcite.decisions.fitting.examples import NEAREST
-        from pickcite.decisions.fitting.fit import MIN_EXAMPLES, Fit
-
-        texts, names = [state_text(state) for state in states], list(map(self._name, labels))
-        if len(texts) != len(names):
-            raise InputError(f"fit got {len(texts)} inputs but {len(names)} labels.")
-        if len(texts) < MIN_EXAMPLES and max_error is None:
-            raise InputError(f"fit needs at least {MIN_EXAMPLES} examples; got {len(texts)}.")
-        for name, value in (("max_error", max_error), ("confidence_level", confidence_level)):
-            if value is not None and not 0 < value < 1:
-                raise InputError(f"{name} must be between 0 and 1, exclusive; got {value}.")
-        if max_reads < 0:
-            raise InputError(f"max_reads must not be negative; got {max_reads}.")
-        question = self.question(with_no_match=NO_MATCH.name in names)
-        if len(question.options) < 2:
-            raise InputError("fit needs at least two labels, or examples labelled None.")
-        index = {option.name: number for number, option in enumerate(question.options)}
-        strategies = [self.strategy] if self.strategy else ["names", NEAREST]
-        fit = Fit(
-            self.source,
-            question,
-            self.embed,
-            strategies,
-            max_error,
-            confidence_level,
-            max_reads,
-            progress,
+        """Learn from these examples alone. A label of None marks an input that fits no label."""
+        examples, budget = (
+            self._paired(states, labels),
+            Budget(max_error, confidence_level, max_reads),
         )
-        self.fitted, self.report = await fit.run(texts, np.array([index[name] for name in names]))
-        if self.fitted.threshold is None:
-            warnings.warn(self.report.notes[-1], stacklevel=2)
+        if lost := len({text for text, _ in self.examples} - {text for text, _ in examples}):
+            warnings.warn(
+                f"fit starts afresh, and so forgets {lost:,} earlier examples. To add to what the "
+                "classifier has learnt, use update().",
+                stacklevel=2,
+            )
+        await self._learn(examples, texts_of(unlabelled, "Unlabelled input"), budget, progress)
+
+    async def update(
+        self,
+        states: Iterable[object],
+        labels: Iterable[Any],
+        new_labels: Any = (),
+        unlabelled: Iterable[object] = (),
+        progress: bool = True,
+        **budget: Any,
+    ) -> None:
+        """Learn these examples too. A text that it knows gets the new label in place of the old."""
+        from pickcite.decisions.fitting.examples import identity
+
+        given = list(map(plain, labels))
+        named = {name_of(label): label for label in given if label is not None}
+        grown = self.labels.extended(new_labels).extended(list(named.values()))
+        updated = replace(self, labels=grown, kept=self._kept())
+        new = updated._paired(states, given)
+        corrected = {identity(text) for text, _ in new}
+        examples = [one for one in self.examples if identity(one[0]) not in corrected] + new
+        others = [*(self.fitted.unlabelled if self.fitted else ())]
+        others += texts_of(unlabelled, "Unlabelled input")
+        changes = {name: value for name, value in budget.items() if value is not None}
+        await updated._learn(examples, others, replace(self.budget, **changes), progress)
+        if updated.report and (added := grown.values.keys() - self.labels.values.keys()):
+            updated.report.notes.insert(0, f"New labels: {', '.join(sorted(added))}.")
+        vars(self).update(vars(updated))
+
+    async def evaluate(self, states: Iterable[object], labels: Iterable[Any]) -> Evaluation:
+        from pickcite.decisions.fitting.inspection import evaluation
+
+        if not (rows := self._paired(states, labels)):
+            raise InputError("evaluate needs at least one labelled text.")
+        return evaluation(rows, await self.classify([text for text, _ in rows]), self.examples)
+
+    async def explain(self, states: Sequence[object]) -> list[Explanation | PickciteError]:
+        from pickcite.decisions.fitting.inspection import explanation
+
+        values = [self.labels.values[option.name] for option in self.labels.options]
+        examples = self.fitted.examples if self.fitted else None
+        return [
+            one
+            if isinstance(one, PickciteError)
+            else explanation(self._result(one[0]), one[0].judgement, one[1], examples, values)
+            for one in await self._score_all(states)
+        ]
+
+    def adjusted(self, threshold: float | None, skip_model_above: float | None) -> "Classifier":
+        """With the settings that may change after loading, where they are not None."""
+        changed = self if threshold is None else replace(self, threshold=threshold)
+        if skip_model_above is None:
+            return changed
+        changed = replace(changed, skip_model_above=skip_model_above)
+        if self.fitted and skip_model_above != self.fitted.skip_above:
+            if self.fitted.promise:
+                raise InputError(
+                    f"The error promise holds for skip_model_above={self.fitted.skip_above:.3g}. "
+                    "For another value, fit again with it."
+                )
+            changed.fitted = replace(self.fitted, skip_above=skip_model_above)
+        return changed
 
     def save(self, path: str | os.PathLike[str]) -> None:
         from pickcite.decisions import storage
@@ -122,70 +167,95 @@ class Classifier:
         options = (*self.labels.options, NO_MATCH) if with_no_match else self.labels.options
         return Question("choice", self.instructions, options)
 
-    def _name(self, label: object) -> str:
-        if label is None:
-            return NO_MATCH.name
-        if name_of(label) not in self.labels.values:
-            known = ", ".join(self.labels.values)
-            raise InputError(f"An example's label, {label!r}, is not one of: {known:.300}.")
-        return name_of(label)
+    def _paired(self, states: Iterable[object], labels: Iterable[Any]) -> list[tuple[str, str]]:
+        texts = texts_of(states, "Example")
+        names = [NO_MATCH.name if label is None else self.labels.name(label) for label in labels]
+        if len(texts) != len(names):
+            raise InputError(f"Got {len(texts)} inputs but {len(names)} labels.")
+        return list(zip(texts, names, strict=True))
 
-    async def _read(self, reader: Reader, question: Question, state: object) -> Classification:
-        if isinstance(state, PickciteError):
-            raise state
-        [answer] = await reader.ask(state, [question], state_first=False)
-        found, mass = answer.probabilities, answer.label_mass
-        if answer.choice == NO_MATCH.name and len(self.labels.options) <= MAX_LABELS_REREAD:
-            top = max(self.labels.options, key=lambda option: found[option.name])
-            if fits := await fits_after_all(reader, state, top):
-                total = sum(found[name] for name in self.labels.values)
-                found, mass = {n: found[n] / total for n in self.labels.values}, mass * fits
-        return self._result(found, mass, self.threshold, _candidate_floor(found))
+    def _kept(self) -> "Kept":
+        from pickcite.decisions.fitting.reads import Kept
+
+        self.kept = self.kept or Kept()
+        return self.kept
+
+    def _fit(self, names: Sequence[str] = ()) -> "Fit":
+        from pickcite.decisions.fitting.fit import Fit
+
+        skip = self.skip_model_above
+        if skip is None:
+            skip = _SKIP_WITH_EXAMPLES if names and self.embed else 1.0
+        question = self.question(with_no_match=self.none_of_these or NO_MATCH.name in names)
+        strategy, gated = self.strategy or "names", self.none_of_these
+        return Fit(self.source, question, strategy, self.embed, gated, skip, self._kept())
+
+    async def _learn(
+        self, examples: list[tuple[str, str]], unlabelled: list[str], budget: Budget, progress: bool
+    ) -> None:
+        import numpy as np
+
+        texts, names = [text for text, _ in examples], [name for _, name in examples]
+        if names and len(self.labels.options) + (NO_MATCH.name in names) < 2:
+            raise InputError("fit needs at least two labels, or examples labelled None.")
+        fit = replace(self._fit(names), budget=budget, progress=progress)
+        index = {option.name: number for number, option in enumerate(fit.question.options)}
+        truth = np.array([index[name] for name in names], dtype=np.intp)
+        self.fitted, self.report = await fit.run(texts, truth, list(dict.fromkeys(unlabelled)))
+        self.budget = budget
+        if self.report.threshold is None:
+            warnings.warn(self.report.notes[-1], stacklevel=2)
 
     async def _score_all(
-        self, fitted: "Fitted", texts: list[str]
-    ) -> list[Classification | PickciteError]:
-        from pickcite.decisions.fitting.head import vectorize
+        self, states: Sequence[object]
+    ) -> list["tuple[Score, Vectors | None] | PickciteError"]:
+        if isinstance(states, str):
+            raise InputError(f"Pass a list of texts, not one: {states!r:.60}.")
+        if self.uses_model:
+            await self.source.aget()  # A model that cannot be loaded fails the whole batch.
+        if self.fitted is None and self._untrained is None:
+            self._untrained = await asyncio.to_thread(lambda: self._fit().untrained())
+        fitted = self.fitted or self._untrained
+        assert fitted is not None
+        from pickcite.decisions.fitting.pool import Seen
+        from pickcite.decisions.fitting.reads import Reads, vectors_of
 
-        vectors: list[Any] = []
-        for start in range(0, len(texts), _EMBEDDED_AT_ONCE):
-            some = texts[start : start + _EMBEDDED_AT_ONCE]
-            vectors.extend(await asyncio.to_thread(vectorize, some, self.embed))
-        pairs = zip(texts, vectors, strict=True)
-        return await concurrency.each(self._score(fitted, *pair) for pair in pairs)
+        async def reads() -> Reads:
+            return Reads(await self.source.aget(), fitted.question, fitted.strategy)
 
-    async def _score(self, fitted: "Fitted", text: str, vector: Any) -> Classification:
-        values, used_model = await fitted.score(self.source, text, vector)
-        names = [option.name for option in fitted.question.options]
-        found = dict(zip(names, values.tolist(), strict=True))
-        threshold = None if fitted.threshold is None else max(fitted.threshold, self.threshold)
-        result = self._result(found, 1.0, threshold, fitted.candidate_floor)
-        return replace(result, used_model=used_model)
+        async def score(state: object) -> "tuple[Score, Vectors | None]":
+            if isinstance(state, PickciteError):
+                raise state
+            try:
+                text = state_text(state)
+            except UnsupportedError:  # An image, which only the model can see.
+                if fitted.examples:
+                    raise
+                return await fitted.score(state, Seen(), reads), None
+            vector = vectors.get(text)
+            return await fitted.score(
+                text if fitted.examples else state, Seen(vector), reads
+            ), vector
 
-    def _result(
-        self, found: dict[str, float], mass: float, threshold: float | None, floor: float
-    ) -> Classification:
-        values = self.labels.values
-        ranked = sorted(values, key=lambda name: (-found[name], name))
-        top, total = ranked[0], sum(found[name] for name in ranked)
-        matched = found[top] >= found.get(NO_MATCH.name, 0.0)
+        texts = map(text_or_error, states) if fitted.pool.quick else ()
+        vectors = await vectors_of([text for text in texts if isinstance(text, str)], self.embed)
+        return await concurrency.each(map(score, states))
+
+    def _result(self, score: "Score") -> Classification:
+        names, values = [option.name for option in self.labels.options], self.labels.values
+        shares = score.judgement.probabilities[: len(names)]
+        found = dict(zip(names, (shares / shares.sum()).tolist(), strict=True))
+        ranked = sorted(names, key=lambda name: (-found[name], name))
+        plausible = {names[label] for label in score.plausible} | set(ranked[: score.matched])
         result = Classification(
-            label=values[top],
-            probabilities={value: found[name] / total for name, value in values.items()},
-            confidence=min(1.0, found[top] * mass),
-            candidates=[values[n] for n in ranked if found[n] >= floor or (matched and n == top)],
+            label=values[ranked[0]],
+            probabilities={value: found[name] for name, value in values.items()},
+            confidence=score.confidence,
+            candidates=[values[name] for name in ranked if name in plausible],
+            used_model=score.used_model,
         )
-        if not matched:
+        if not score.matched:
             return replace(result, label=None, reason="no_match")
-        if threshold is None or result.confidence < threshold:
+        if not score.certified or score.confidence < self.threshold:
             return replace(result, label=None, reason="unsure")
         return result
-
-
-def _candidate_floor(found: dict[str, float]) -> float:
-    """The lowest among the highest probabilities that together reach `_CANDIDATE_MASS`."""
-    mass, floor = 0.0, 0.0
-    for floor in sorted(found.values(), reverse=True):
-        if (mass := mass + floor) >= _CANDIDATE_MASS:
-            break
-    return floor

@@ -12,7 +12,7 @@ class Labels:
     """The caller's label values, by the names that the model reads."""
 
     def __init__(self, labels: Any) -> None:
-        described = _described(labels)
+        described = [(plain(label), about) for label, about in _described(labels)]
         for label, description in described:
             if not isinstance(label, str | int | Enum):
                 raise InputError(f"A label must be a string, an integer or an Enum; got {label!r}.")
@@ -23,6 +23,35 @@ class Labels:
         self.options = tuple(sorted(options, key=lambda option: option.name))
         Question("choice", "", self.options)
         self.values: dict[str, Any] = {name_of(label): label for label, _ in described}
+
+    @property
+    def described(self) -> dict[Any, str | None]:
+        about = {option.name: option.description for option in self.options}
+        return {value: about[name] for name, value in self.values.items()}
+
+    def name(self, label: object) -> str:
+        """That of an example's label."""
+        if name_of(label) not in self.values:
+            known = ", ".join(self.values)
+            raise InputError(f"An example's label, {label!r:.100}, is not one of: {known:.300}.")
+        return name_of(label)
+
+    def extended(self, more: Any) -> "Labels":
+        """With further labels, or new descriptions for those that it has."""
+        described, folded = self.described, {name.casefold(): name for name in self.values}
+        for label, about in _described(more):
+            if (name := name_of(label)) in self.values:
+                described[self.values[name]] = about or described[self.values[name]]
+            elif known := folded.get(name.strip().casefold()):
+                raise InputError(f"The new label {label!r} looks like a misspelling of {known!r}.")
+            else:
+                described[label] = about
+        return Labels(described)
+
+
+def plain(label: Any) -> Any:
+    """A NumPy scalar as Python's own."""
+    return label.item() if type(label).__module__ == "numpy" and not label.shape else label
 
 
 def name_of(label: object) -> str:
@@ -36,6 +65,8 @@ def _described(labels: Any) -> list[tuple[Any, Any]]:
         return list(labels.items())
     if get_origin(labels) is Literal:
         labels = get_args(labels)
+    if hasattr(labels, "tolist"):  # An array, or a column of a data frame.
+        labels = labels.tolist()
     is_enum = isinstance(labels, type) and issubclass(labels, Enum)
     if not is_enum and not isinstance(labels, list | tuple | set | frozenset):
         raise InputError(f"labels must be a dict, list, Enum or Literal; got {labels!r:.100}.")

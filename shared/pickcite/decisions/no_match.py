@@ -1,4 +1,4 @@
-"""The option that none of the labels fits, and a second opinion on it."""
+"""How the model is asked whether an input fits any label at all."""
 
 from pickcite.decisions.questions import Option
 from pickcite.decisions.reader import Reader
@@ -7,10 +7,6 @@ from pickcite.decisions.yes_no import YesNo
 
 NO_MATCH = Option("none_of_these", "The input fits none of the other options.", catch_all=True)
 
-MAX_LABELS_REREAD = 20
-"""Among many labels, one is near enough to almost any input to pass the second read."""
-
-_ENOUGH = 0.3
 _ASKED = 'Topic: {}\n\nInput: "{}"'
 _PLAIN_TOPIC = "cooking - Recipes and ingredients"
 _FITS = YesNo(
@@ -20,13 +16,7 @@ _FITS = YesNo(
 )
 
 
-async def fits_after_all(reader: Reader, state: object, option: Option) -> float | None:
-    """The probability that `option` fits, if that is enough to overrule a "none of these".
-
-    Offered in a list, "none" wins for a quarter of the inputs that a label does fit.
-    """
+async def fits(reader: Reader, state: object, option: Option) -> float:
+    """The log-odds that the state is about `option`. They are 0 where the model cannot say."""
     text, images = text_and_images(state)
-    if images or not await _FITS.is_understood(reader):
-        return None
-    fits, _ = await _FITS.probability(reader, _ASKED.format(option, text))
-    return fits if fits is not None and fits >= _ENOUGH else None
+    return 0.0 if images else (await _FITS.log_odds(reader, _ASKED.format(option, text)))[0] or 0.0

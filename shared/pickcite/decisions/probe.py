@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
+from pickcite.engines import Engine
 from pickcite.errors import InputError, UnsupportedError
 from pickcite.prompts import Renderer, TokenizedPrompt
 
@@ -62,6 +64,15 @@ class ReplyStart:
                     "after its chat prompt. Use strategy='names'."
                 )
             seen.add(tokens)
+
+
+_starts: WeakKeyDictionary[Engine, ReplyStart] = WeakKeyDictionary()
+
+
+def reply_start(engine: Engine) -> ReplyStart:
+    if engine not in _starts:
+        _starts[engine] = ReplyStart(engine.renderer)
+    return _starts[engine]
 
 
 def no_thinking(chat_template_kwargs: dict[str, Any] | None = None) -> dict[str, Any]:

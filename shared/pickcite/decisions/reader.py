@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from pickcite import concurrency
 from pickcite.decisions import delegated, trie
 from pickcite.decisions.memo import Memo
-from pickcite.decisions.probe import ReplyStart, no_thinking
+from pickcite.decisions.probe import no_thinking, reply_start
 from pickcite.decisions.questions import MAX_QUESTIONS, Answer, Question
 from pickcite.decisions.state import text_and_images
 from pickcite.decisions.strategies import Layout, ReadStrategy, resolve
@@ -24,7 +24,6 @@ from pickcite.prompts.messages import image_part
 _LONG_STATE = 400
 _LOW_MASS = 0.5
 
-_reply_starts: WeakKeyDictionary[Engine, ReplyStart] = WeakKeyDictionary()
 _constants: WeakKeyDictionary[Engine, Memo[Answer]] = WeakKeyDictionary()
 
 
@@ -143,7 +142,7 @@ class Reader:
         return groups, [self._plan(layout, images) for layout in varying]
 
     def _plan(self, layout: Layout, images: Sequence[str] = ()) -> _Plan:
-        start = self._reply_start()
+        start = reply_start(self.engine)
         # Images come first, so that every question about them finds them cached.
         content = [*map(image_part, images), layout.content] if images else layout.content
         prompt = self.engine.render(
@@ -153,7 +152,7 @@ class Reader:
         return self._branch(layout, start.reached_from(prompt))
 
     def _branch(self, layout: Layout, prompt: TokenizedPrompt) -> _Plan:
-        start = self._reply_start()
+        start = reply_start(self.engine)
         if layout.single_tokens:
             start.check_single_tokens(list(layout.labels.values()))
         labels = [start.tokens(layout.opening + label) for label in layout.labels.values()]
@@ -165,11 +164,6 @@ class Reader:
         reads = [Read(prompt, tuple(b.labels_by_token), b.reply) for b in branches]
         self.engine.renderer.check_fits(len(prompt.token_ids) + max(len(r.reply) for r in reads))
         return _Plan(layout, branches, reads)
-
-    def _reply_start(self) -> ReplyStart:
-        if self.engine not in _reply_starts:
-            _reply_starts[self.engine] = ReplyStart(self.engine.renderer)
-        return _reply_starts[self.engine]
 
 
 def _size(question: Question) -> int:

@@ -1,11 +1,16 @@
-"""What a classifier says about one input."""
+"""What a classifier says about one input, and about a test set."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
 
+_EXCERPT = 80
+_SHOWN = 20
+
 
 @dataclass(frozen=True)
 class Classification:
+    """One input's label, or the reason why it has none."""
+
     label: Any
     """One of the labels as they were given, or None when the classifier abstains."""
     probabilities: dict[Any, float]
@@ -17,12 +22,105 @@ class Classification:
     reason: Literal["unsure", "no_match"] | None = None
     """Why `label` is None."""
     used_model: bool = True
-    """False where a fitted classifier answered without reading the language model."""
+    """False where the classifier answered without reading the language model."""
 
 
 @dataclass(frozen=True)
 class MultiLabelClassification:
+    """Every label that applies to one input."""
+
     labels: list[Any]
-    """Every label that applies, likeliest first."""
+    """Likeliest first."""
     probabilities: dict[Any, float]
     """That each label applies, independently of the others."""
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A text whose given label and predicted label differ. Both are by name."""
+
+    text: str
+    label: str
+    predicted: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """How a classifier did on labelled texts. Print it.
+
+    That no label fits is an answer, which can be right or wrong. Being unsure is none.
+    """
+
+    rows: int
+    answered: int
+    calibration_error: float
+    """The mean gap between the confidence and how often the likeliest label is right."""
+    misjudged: list[Mistake]
+    """The wrong answers, the surest first."""
+    learnt_from: int
+    """How many of the texts are among the classifier's examples, which flatters it."""
+
+    @property
+    def coverage(self) -> float:
+        """The share of the rows that are answered."""
+        return self.answered / self.rows
+
+    @property
+    def accuracy(self) -> float:
+        """The share of the answers that are right."""
+        return 1 - len(self.misjudged) / self.answered if self.answered else float("nan")
+
+    def __str__(self) -> str:
+        lines = [f"Answered: {self.coverage:.1%} ({self.answered:,} of {self.rows:,} rows)"]
+        if self.answered:
+            lines.append(f"Accuracy: {self.accuracy:.1%} of the answers")
+        lines.append(f"Calibration error: {self.calibration_error:.3f}")
+        if self.learnt_from:
+            lines.append(f"It learnt from {self.learnt_from:,} of these texts, which flatters it.")
+        lines += [f"Misjudged ({len(self.misjudged):,}):"] * bool(self.misjudged)
+        lines += [
+            f"    {excerpt(one.text)}: {one.label} taken for {one.predicted} ({one.confidence:.2f})"
+            for one in self.misjudged[:_SHOWN]
+        ]
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """An example near the input. The label is None for one that fits none."""
+
+    text: str
+    label: Any
+    similarity: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Why an input got its result. Print it."""
+
+    result: Classification
+    signals: dict[str, dict[Any, float]]
+    """What each signal that was used says alone: a probability for each label."""
+    weights: dict[str, float]
+    no_match: float | None
+    """The probability that no label fits, where the classifier estimates it."""
+    nearest: list[Neighbour]
+
+    def __str__(self) -> str:
+        result = self.result
+        lines = [f"{result.reason or result.label}, with confidence {result.confidence:.2f}"]
+        for name, found in self.signals.items():
+            likeliest = sorted(found, key=found.__getitem__, reverse=True)[:3]
+            said = ", ".join(f"{label} {found[label]:.2f}" for label in likeliest)
+            lines.append(f"  {name} (weight {self.weights[name]:.2f}): {said}")
+        if self.no_match is not None:
+            lines.append(f"  that no label fits: {self.no_match:.2f}")
+        lines += ["  nearest examples:"] * bool(self.nearest)
+        lines += [f"    {n.similarity:.2f} {n.label}: {excerpt(n.text)}" for n in self.nearest]
+        return "\n".join(lines)
+
+
+def excerpt(text: str) -> str:
+    line = " ".join(text[: 4 * _EXCERPT].split())
+    return f'"{line[:_EXCERPT]}{"…" * (len(line) > _EXCERPT)}"'

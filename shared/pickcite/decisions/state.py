@@ -1,8 +1,10 @@
 """The one way that a state (text, JSON or a chat history) is written for the model."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 from pickcite.errors import InputError, PickciteError, UnsupportedError
 from pickcite.prompts.limits import check_input
@@ -15,6 +17,18 @@ def state_text(state: object) -> str:
     if images:
         raise UnsupportedError("Fitted classifiers and embeddings take only text; got an image.")
     return text
+
+
+def texts_of(states: Iterable[object], what: str) -> list[str]:
+    """An error names its row, as `what` and a number."""
+    if isinstance(states, str):
+        raise InputError(f"Pass a list of texts, not one: {states!r:.60}.")
+    texts = []
+    for number, text in enumerate(map(text_or_error, states), 1):
+        if isinstance(text, PickciteError):
+            raise type(text)(f"{what} {number}: {text}")
+        texts.append(text)
+    return texts
 
 
 def text_and_images(state: object) -> tuple[str, list[str]]:
@@ -56,8 +70,8 @@ def text_or_error(state: object) -> str | PickciteError:
 
 def _json(value: object) -> str:
     try:
-        return json.dumps(value, ensure_ascii=False)
-    except TypeError as error:
+        return json.dumps(value, ensure_ascii=False, default=to_jsonable_python)
+    except (TypeError, ValueError) as error:
         raise InputError(f"A state must be text, messages or JSON data: {error}.") from None
 
 

@@ -48,11 +48,6 @@ class YesNo:
         found, usage = await self.log_odds(reader, state)
         return None if found is None else sigmoid(found), usage
 
-    async def is_understood(self, reader: Reader) -> bool:
-        """Whether the model gets the plain cases right by itself."""
-        yes, no = await self._plain(reader)
-        return max(no) < 0 < min(yes)
-
     async def _shift(self, reader: Reader) -> float:
         yes, no = await self._plain(reader)
         least, most = _PLAIN_MARGIN - min(yes), -_PLAIN_MARGIN - max(no)

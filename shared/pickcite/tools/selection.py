@@ -19,7 +19,8 @@ from pickcite.tools.shortening import shortened
 from pickcite.tools.steps import Situation, Step, begin
 
 if TYPE_CHECKING:
-    from pickcite.decisions.fitting.head import Embed, Vectors
+    from pickcite.decisions.fitting.head import Vectors
+    from pickcite.embeddings import Embed
 
 SHORTLIST = 8
 NONE_ABOVE = 1.0

@@ -36,6 +36,10 @@ class Search:
         strong = [n for n, score in best.items() if score >= _WEAK * max(best.values())]
         return self._from(self._scores, tuple(strong))
 
+    def first_source(self, chosen: list[int]) -> list[int]:
+        numbers = self._index.numbers
+        return [at for at in chosen if numbers[at] == numbers[chosen[0]]]
+
     def rivals(self) -> Iterator[list[int]]:
         """The best in any source, alone and with all that others add; the best by meaning alone;
         and the best of another source.

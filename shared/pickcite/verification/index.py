@@ -3,19 +3,19 @@
 import math
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
 import regex
 from numpy.typing import NDArray
 
+from pickcite.embeddings import Embed
 from pickcite.verification.passages import passages
 from pickcite.verification.protocol import Span
 from pickcite.verification.source import Source
 from pickcite.verification.words import terms
 
-Embed: TypeAlias = Callable[[list[str]], Sequence[Sequence[float]]]
 Scores: TypeAlias = NDArray[np.float64]
 
 # The question's words help to find the place, but it is the claim that must be there.

@@ -10,10 +10,11 @@ import numpy as np
 
 from pickcite import concurrency
 from pickcite.decisions.yes_no import sigmoid
+from pickcite.embeddings import embed_function
 from pickcite.engines import Usage
 from pickcite.errors import InputError
 from pickcite.verification.evidence import Search, code_finding
-from pickcite.verification.index import Embed, Index
+from pickcite.verification.index import Index
 from pickcite.verification.protocol import Claim, Finding, Verdict
 from pickcite.verification.source import Source
 from pickcite.verification.words import flowed, needs_context, refers_back
@@ -23,6 +24,8 @@ CALIBRATION = (1.0, 4.0, -3.2)
 
 # A marker moves only to evidence whose log-odds of support are higher by this much.
 _CLEARLY = 1.0
+# A source that adds less than this to the probability of support is left out.
+_SLIGHTLY = 0.1
 _MIN_EXAMPLES = 10
 
 
@@ -49,7 +52,7 @@ class JudgingVerifier(ABC):
         if len(calibration) != len(CALIBRATION):
             raise InputError(f"calibration is three numbers, as fit() sets; got {calibration!r}.")
         self.calibration = tuple(map(float, calibration))
-        self._embed = _embed_function(embeddings)
+        self._embed = embed_function(embeddings)
         self._latest: Index | None = None
 
     async def averify(
@@ -122,8 +125,13 @@ class JudgingVerifier(ABC):
 
         for passages in (search.trimmed(), search.nearest()):
             home = await judged(passages)
-            if home.judgement is None or self._log_odds(home) >= 0:
+            if home.judgement is None:
                 return home, usage
+            if self._log_odds(home) >= 0:
+                # A further source may share a word with the claim, and nothing else.
+                fewer = await judged(passages if claim.cited else search.first_source(passages))
+                enough = max(0.5, sigmoid(self._log_odds(home)) - _SLIGHTLY)
+                return fewer if sigmoid(self._log_odds(fewer)) >= enough else home, usage
         for passages in search.rivals():
             rival = await judged(passages)
             if self._log_odds(rival) >= max(0, self._log_odds(home) + _CLEARLY):
@@ -164,15 +172,3 @@ def _case(index: Index, claim: Claim, passages: list[int]) -> Case:
         texts[span.source_number] = f"{so_far} {flowed(index.text(span))}".lstrip()
     context = (claim.before or claim.question) * needs_context(claim.text)
     return Case("\n".join(texts.values()), claim.text, context)
-
-
-def _embed_function(embeddings: Any) -> Embed | None:
-    """From LangChain's embeddings, LlamaIndex's, a SentenceTransformer or a plain function."""
-    if embeddings is None:
-        return None
-    for name in ("embed_documents", "get_text_embedding_batch", "encode", "__call__"):
-        if not isinstance(embeddings, str) and callable(method := getattr(embeddings, name, None)):
-            return method  # type: ignore[no-any-return]
-    raise InputError(
-        f"embeddings must be an embedding model or a function; got {embeddings!r:.99}."
-    )

@@ -1,1 +1,1 @@
-"""Learning from labelled examples: a head on embeddings, pooled with the model's reads."""
+"""A classifier as a pool of signals, and learning their weights from labelled examples."""

@@ -1,30 +1,32 @@
-"""Labelled examples, and the model's signal: a read of all labels, or of a shortlist."""
+"""Labelled examples. Copies of one text stay on one side of every split."""
 
+import hashlib
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
 from pickcite.decisions.fitting.head import Vectors
-from pickcite.decisions.fitting.pooling import Floats, Indices
-from pickcite.decisions.questions import Option, Question
-from pickcite.decisions.reader import Reader
+from pickcite.decisions.fitting.pooling import Indices
 
-NEAREST = "nearest_examples"
-"""The strategy that shows the head's likeliest labels, each with its nearest examples."""
+# More folds train on more of the rows, which matters only where there are few.
+_FEW_ROWS = 500
 
-_SHORTLIST = 4
-_EXAMPLES_PER_LABEL = 3
-_EXAMPLE_CHARACTERS = 400
-# So that one confident miss cannot outweigh everything else that is known about an input.
-_LOWEST = -12.0
+
+def identity(text: str) -> bytes:
+    """The same for texts that differ only in case, spacing or closing punctuation."""
+    plain = regex.sub(r"(?<=\w)[ .!?]+\Z", "", " ".join(text.casefold().split()))
+    return hashlib.sha256(plain.encode()).digest()
 
 
 @dataclass(frozen=True)
 class Examples:
     texts: list[str]
-    truth: Indices
+    truth: NDArray[np.intp]
+    """Each one's label, or for several labels a row of zeros and ones."""
     vectors: Vectors
 
     def __len__(self) -> int:
@@ -34,34 +36,23 @@ class Examples:
         texts = [self.texts[row] for row in np.arange(len(self))[rows]]
         return replace(self, texts=texts, truth=self.truth[rows], vectors=self.vectors[rows])
 
-    def nearest(self, label: int, vector: Vectors) -> list[str]:
-        rows = np.flatnonzero(self.truth == label)
-        order = np.argsort(-(self.vectors[rows] @ vector), kind="stable")
-        return [self.texts[row] for row in rows[order[:_EXAMPLES_PER_LABEL]]]
+    @cached_property
+    def groups(self) -> Indices:
+        """A number that copies share. It orders texts at random, but alike in every fit."""
+        keys = list(map(identity, self.texts))
+        numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
+        return np.array([numbers[key] for key in keys], dtype=np.intp)
 
+    @cached_property
+    def distinct(self) -> Indices:
+        """One row of each group, in the groups' order."""
+        return np.unique(self.groups, return_index=True)[1]
 
-@dataclass(frozen=True)
-class ModelSignal:
-    reader: Reader
-    question: Question
-    strategy: str
-
-    async def read(self, text: str, vector: Vectors, head: Floats, examples: Examples) -> Floats:
-        """A log-probability for each label. One off the shortlist gets the lowest on it."""
-        question, strategy = self.question, self.strategy
-        if strategy == NEAREST:
-            likeliest = np.argsort(-head, kind="stable")[:_SHORTLIST]
-            options = [_shown(question.options[i], examples.nearest(i, vector)) for i in likeliest]
-            question, strategy = replace(question, options=tuple(options)), "names_raw"
-        reader = replace(self.reader, strategy=strategy)
-        [answer] = await reader.ask(text, [question], state_first=False)
-        found = answer.probabilities
-        lowest = min(found.values())
-        values = [found.get(option.name, lowest) for option in self.question.options]
-        return np.asarray(np.log(np.maximum(values, np.exp(_LOWEST))))
-
-
-def _shown(option: Option, texts: list[str]) -> Option:
-    quoted = ", ".join(f'"{" ".join(text[:_EXAMPLE_CHARACTERS].split())}"' for text in texts)
-    parts = [option.description, f"e.g. {quoted}" if texts else None]
-    return replace(option, description=" ".join(filter(None, parts)) or None)
+    @cached_property
+    def folds(self) -> Indices:
+        """Each label's texts are dealt round the folds, which works for a label with one too."""
+        labels = self.truth[self.distinct].reshape(len(self.distinct), -1)
+        folds = np.empty(len(labels), dtype=np.intp)
+        count = 10 if len(labels) <= _FEW_ROWS else 5
+        folds[np.lexsort(labels.T)] = np.arange(len(labels)) % count
+        return folds[self.groups]

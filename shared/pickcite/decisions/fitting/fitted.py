@@ -1,45 +1,109 @@
-"""What a fit leaves behind, and how it scores an input."""
+"""All that a classifier knows, with or without examples, and how it scores an input."""
 
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
-from pickcite.decisions.fitting.examples import Examples, ModelSignal
-from pickcite.decisions.fitting.head import Head, Vectors
-from pickcite.decisions.fitting.pooling import Floats, pool
+from pickcite.decisions.fitting.examples import Examples
+from pickcite.decisions.fitting.pool import NAMES, TOKENS, Judgement, Pool, Seen
+from pickcite.decisions.fitting.pooling import Floats
+from pickcite.decisions.fitting.reads import Reads
+from pickcite.decisions.fitting.shortlist import NEAREST, read_shortlist
 from pickcite.decisions.questions import Question
-from pickcite.decisions.reader import Reader
-from pickcite.engines.loading import EngineSource
+from pickcite.decisions.strategies import ReadStrategy
+
+# Past these log-odds, a model's yes or no would hardly ever change the outcome.
+_SETTLED = 5.0
+_CANDIDATE_MASS = 0.9
+
+
+@dataclass(frozen=True)
+class Promise:
+    pool: Pool
+    """Learnt without the examples on which it was certified."""
+    threshold: float | None
+    """The confidence that an answer needs, or None where none could be certified."""
+
+
+@dataclass(frozen=True)
+class Score:
+    judgement: Judgement
+    confidence: float
+    matched: bool
+    certified: bool
+    plausible: list[int]
+    used_model: bool
 
 
 @dataclass(frozen=True)
 class Fitted:
     question: Question
-    examples: Examples
-    head: Head
-    head_weight: float
-    """The head's inverse temperature, where it answers alone."""
-    strategy: str | None = None
-    """How the model is read, or None where it adds nothing."""
-    pooled_weights: tuple[float, float] = (1.0, 0.0)
-    """Of the head and the model, where both speak."""
-    sure_above: float = 1.0
-    """The model is skipped where the head's confidence is above this."""
-    threshold: float | None = 0.0
-    """The confidence that an answer needs, or None where none could be certified."""
-    candidate_floor: float = 0.0
+    pool: Pool
+    strategy: str | ReadStrategy = "names"
+    skip_above: float = 1.0
+    """The model is skipped where the other signals are surer than this."""
+    examples: Examples | None = None
+    unlabelled: tuple[str, ...] = ()
+    promise: Promise | None = None
+    candidate_floor: float | None = None
+    """None before any examples."""
 
-    def head_alone(self, head: Floats) -> Floats:
-        return pool(head[..., None], np.array([self.head_weight]))
+    @property
+    def uses_model(self) -> bool:
+        pools = [self.pool, *([self.promise.pool] if self.promise else [])]
+        return any(not pool.quick or (pool.full and self.skip_above > 0) for pool in pools)
 
-    def is_unsure(self, head: Floats) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
-        return np.asarray(np.exp(self.head_alone(head).max(axis=-1)) <= self.sure_above)
+    async def score(
+        self, state: object, seen: Seen, reads: Callable[[], Awaitable[Reads]]
+    ) -> Score:
+        """A promise's pool answers. Where it abstains, the better pool ranks the labels."""
+        deciding = self.promise.pool if self.promise else self.pool
+        judgement, seen = await self._judged(deciding, state, seen, reads)
+        confidence, matched = confidence_of(judgement, self.pool.labels)
+        if judgement.weights.keys() == {NAMES}:
+            confidence = min(1.0, confidence * seen.label_mass)
+        needed = self.promise.threshold if self.promise else 0.0
+        certified = needed is not None and confidence >= needed
+        plausible, used_model = self._plausible(judgement.probabilities), judgement.used_model
+        if deciding is not self.pool and not certified:
+            judgement, _ = await self._judged(self.pool, state, seen, reads)
+            confidence = min(confidence, confidence_of(judgement, self.pool.labels)[0])
+        used_model |= judgement.used_model
+        return Score(judgement, confidence, matched, certified, plausible, used_model)
 
-    async def score(self, source: EngineSource, text: str, vector: Vectors) -> tuple[Floats, bool]:
-        """Calibrated probabilities in the question's order, and whether the model was read."""
-        head = self.head.log_probabilities(vector)
-        if self.strategy is None or not self.is_unsure(head):
-            return np.exp(self.head_alone(head)), False
-        signal = ModelSignal(Reader(await source.aget()), self.question, self.strategy)
-        model = await signal.read(text, vector, head, self.examples)
-        return np.exp(pool(np.stack([head, model], axis=-1), np.array(self.pooled_weights))), True
+    async def _judged(
+        self, pool: Pool, state: object, seen: Seen, reads: Callable[[], Awaitable[Reads]]
+    ) -> tuple[Judgement, Seen]:
+        if not pool.needs_model(seen, self.skip_above):
+            return pool.judge(seen, with_model=False), seen
+        model = await reads()
+        if TOKENS in pool.full and seen.tokens is None:
+            seen = replace(seen, tokens=await model.tokens(str(state)))
+        if self.strategy == NEAREST and self.examples and seen.vector is not None:
+            quick = pool.judge(seen, with_model=False).probabilities
+            logs = await read_shortlist(model, state, seen.vector, quick, self.examples)
+            seen = replace(seen, names=logs)
+        elif seen.names is None and (NAMES in pool.full or seen.vector is None):
+            logs, mass = await model.names(state)
+            seen = replace(seen, names=logs, label_mass=mass)
+        judgement = pool.judge(seen, with_model=True)
+        if pool.gate and pool.gate.asks and abs(judgement.outside) < _SETTLED:
+            fits = await model.fits(state, int(judgement.probabilities[: pool.labels].argmax()))
+            judgement = pool.judge(replace(seen, fits=fits), with_model=True)
+        return judgement, seen
+
+    def _plausible(self, probabilities: Floats) -> list[int]:
+        floor = self.candidate_floor
+        if floor is None:
+            ranked = np.sort(probabilities)[::-1]
+            floor = ranked[min(int((ranked.cumsum() < _CANDIDATE_MASS).sum()), len(ranked) - 1)]
+        return [label for label in range(self.pool.labels) if probabilities[label] >= floor]
+
+
+def confidence_of(judgement: Judgement, labels: int) -> tuple[float, bool]:
+    """That the likeliest label is right, and whether it is likelier than none."""
+    top = float(judgement.probabilities[:labels].max())
+    matched = judgement.outside <= 0 and top >= judgement.probabilities.max()
+    return top * float(expit(-judgement.outside)), bool(matched)

@@ -1,13 +1,12 @@
-"""The fast signal: logistic regression on embeddings, or on character n-grams without them."""
+"""Texts as vectors, by embeddings or character n-grams, and logistic regression on vectors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self, TypeAlias
 
 import numpy as np
 import regex
 from numpy.typing import NDArray
-from scipy.special import log_softmax
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
@@ -15,12 +14,11 @@ from threadpoolctl import threadpool_limits
 
 from pickcite.decisions.fitting.pooling import Floats, Indices
 from pickcite.decisions.questions import Option
+from pickcite.embeddings import Embed
 from pickcite.errors import InputError
 
-Embed: TypeAlias = Callable[[list[str]], Sequence[Sequence[float]]]
 Vectors: TypeAlias = NDArray[np.float32]
 
-FOLDS = 10
 NGRAM_SIZE = 2048
 # Saved classifiers depend on these settings.
 _NGRAMS = HashingVectorizer(
@@ -30,6 +28,8 @@ _NGRAMS = HashingVectorizer(
 
 def vectorize(texts: Sequence[str], embed: Embed | None) -> Vectors:
     if embed is None:
+        if not texts:
+            return np.empty((0, NGRAM_SIZE), dtype=np.float32)
         return np.asarray(_NGRAMS.transform(texts).toarray())
     vectors = np.asarray(embed(list(texts)), dtype=np.float32)
     if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
@@ -50,32 +50,24 @@ class Head:
 
     @classmethod
     def fit(cls, vectors: Vectors, truth: Indices, label_vectors: Vectors) -> Self:
-        labels = np.arange(len(label_vectors))
-        model = LogisticRegression(C=50, max_iter=500, class_weight="balanced")
-        # At these sizes BLAS threads cost more than they save.
-        with threadpool_limits(1, user_api="blas"):
-            model.fit(np.vstack([vectors, label_vectors]), np.concatenate([truth, labels]))
-        weights = np.column_stack([model.coef_, model.intercept_])
-        if len(labels) == 2:
-            weights = np.vstack([-weights, weights]) / 2
-        return cls(weights.astype(np.float32))
+        """With a row of zeros and ones for each truth, every label has a regression of its own."""
+        rows, count = np.vstack([vectors, label_vectors]), len(label_vectors)
+        if truth.ndim == 2:
+            columns = np.vstack([truth, np.eye(count, dtype=int)]).T
+            return cls(np.vstack([_regression(rows, column) for column in columns]))
+        weights = _regression(rows, np.concatenate([truth, np.arange(count)]))
+        return cls(np.vstack([-weights, weights]) / np.float32(2) if count == 2 else weights)
 
-    def log_probabilities(self, vectors: Vectors) -> Floats:
+    def scores(self, vectors: Vectors) -> Floats:
         weights = self.weights.astype(np.float64)
-        return np.asarray(log_softmax(vectors @ weights[:, :-1].T + weights[:, -1], axis=-1))
+        return np.asarray(vectors @ weights[:, :-1].T + weights[:, -1])
 
 
-def assign_folds(truth: Indices) -> Indices:
-    """Deal each label's examples round the folds. It works for a label with one example too."""
-    folds = np.empty_like(truth)
-    folds[np.argsort(truth, kind="stable")] = np.arange(len(truth)) % FOLDS
-    return folds
-
-
-def out_of_fold(vectors: Vectors, truth: Indices, label_vectors: Vectors, folds: Indices) -> Floats:
-    logs = np.empty((len(truth), len(label_vectors)))
-    for fold in np.unique(folds):
-        inside = folds == fold
-        head = Head.fit(vectors[~inside], truth[~inside], label_vectors)
-        logs[inside] = head.log_probabilities(vectors[inside])
-    return logs
+def _regression(vectors: Vectors, truth: Indices) -> Vectors:
+    if (truth == truth[0]).all():
+        return np.zeros((1, vectors.shape[1] + 1), dtype=np.float32)
+    model = LogisticRegression(C=50, max_iter=500, class_weight="balanced")
+    # At these sizes BLAS threads cost more than they save.
+    with threadpool_limits(1, user_api="blas"):
+        model.fit(vectors, truth)
+    return np.column_stack([model.coef_, model.intercept_]).astype(np.float32)

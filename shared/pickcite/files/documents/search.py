@@ -13,7 +13,7 @@ from pickcite.files.documents.passages import passages
 from pickcite.verification.words import terms
 
 if TYPE_CHECKING:
-    from pickcite.decisions.fitting.head import Embed
+    from pickcite.embeddings import Embed
 
 Scores: TypeAlias = NDArray[np.floating]
 

@@ -1,0 +1,75 @@
+"""What the LangChain and LlamaIndex packages are built on, for an adapter to another framework.
+
+An adapter turns its messages into `Turn`s, passes a `ChatRequest` to `respond`, and turns the
+events that come back into its own reply. Applications need none of this.
+"""
+
+from pickcite.chat.checking import Checking
+from pickcite.chat.conversation import Call, Conversation, Turn, with_searches
+from pickcite.chat.events import Arguments, Event
+from pickcite.chat.followups import search_query
+from pickcite.chat.overflow import count_fitting
+from pickcite.chat.providers import read_call
+from pickcite.chat.responder import ChatRequest, continue_text, respond
+from pickcite.citations.results import joined
+from pickcite.citations.sources import (
+    Numbering,
+    check_size,
+    file_in,
+    first_in,
+    from_records,
+    to_records,
+)
+from pickcite.concurrency import Group, iterate, run
+from pickcite.decisions.classifier import INSTRUCTIONS
+from pickcite.decisions.relevance import Reranker
+from pickcite.engines.deciders import DecisionEngine, as_engine
+from pickcite.engines.fields import EngineFields
+from pickcite.engines.loading import EngineSource
+from pickcite.engines.schemas import schema_error
+from pickcite.errors import missing_extra
+from pickcite.prompts.limits import check_input
+from pickcite.prompts.messages import image_url
+from pickcite.tools.definitions import Tool, tool_choice_of
+from pickcite.tools.selection import NONE_ABOVE, SHORTLIST, ToolSelector
+
+__all__ = [
+    "INSTRUCTIONS",
+    "NONE_ABOVE",
+    "SHORTLIST",
+    "Arguments",
+    "Call",
+    "ChatRequest",
+    "Checking",
+    "Conversation",
+    "DecisionEngine",
+    "EngineFields",
+    "EngineSource",
+    "Event",
+    "Group",
+    "Numbering",
+    "Reranker",
+    "Tool",
+    "ToolSelector",
+    "Turn",
+    "as_engine",
+    "check_input",
+    "check_size",
+    "continue_text",
+    "count_fitting",
+    "file_in",
+    "first_in",
+    "from_records",
+    "image_url",
+    "iterate",
+    "joined",
+    "missing_extra",
+    "read_call",
+    "respond",
+    "run",
+    "schema_error",
+    "search_query",
+    "to_records",
+    "tool_choice_of",
+    "with_searches",
+]
