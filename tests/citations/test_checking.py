@@ -35,6 +35,12 @@ def test_each_claim_gets_a_verdict_and_a_marker():
     assert len(reply.end.unsupported) == 3
 
 
+def test_a_source_that_only_shares_a_word_is_not_cited_as_well():
+    sources = ["A single costs 7 euros and a return 13 euros.", "Unused tickets are refunded."]
+    weigh = says(lambda asked: "Claim: A return" in asked or literally(asked))
+    assert checked("A return ticket costs 13 euros.", sources, weigh).answer.text.endswith("s [1].")
+
+
 @pytest.mark.parametrize("understands", [True, False])
 def test_a_marker_does_not_move_to_a_source_that_says_the_opposite(understands):
     weigh = says(lambda asked: understands if "Pets" in asked else literally(asked))

@@ -53,8 +53,9 @@ class YesNo:
         least, most = _PLAIN_MARGIN - min(yes), -_PLAIN_MARGIN - max(no)
         if least <= most:
             return most if self.in_doubt_yes else min(max(0.0, least), most)
-        # No shift gets them all clearly right. If they are the wrong way round, none helps.
-        return (least + most) / 2 if fmean(yes) > fmean(no) else 0.0
+        if min(yes) > max(no):  # A shift gets them all right, though not clearly.
+            return (least + most) / 2
+        return -(fmean(yes) + fmean(no)) / 2 if fmean(yes) > fmean(no) else 0.0
 
     async def _plain(self, reader: Reader) -> tuple[list[float], list[float]]:
         bare, states = replace(reader, history=()), [*self.plain_yes, *self.plain_no]
