@@ -85,3 +85,8 @@ def test_it_is_serialized_by_name_and_options_and_loads_back():
     saved = dumpd(ChatPickcite(engine=FakeEngine(), policy="auto", seed=3))
     loaded = load(saved, allowed_objects=[ChatPickcite], valid_namespaces=["langchain_pickcite"])
     assert (loaded.engine, loaded.model, loaded.policy, loaded.seed) == (None, "fake", "auto", 3)
+
+
+def test_a_text_response_format_is_plain_text():
+    llm = ChatPickcite(engine=FakeEngine(replies=["No JSON here."]))
+    assert llm.invoke("Hi", response_format={"type": "text"}).text == "No JSON here."

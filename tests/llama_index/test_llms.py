@@ -190,3 +190,9 @@ def test_calls_that_another_client_left_in_additional_kwargs_are_seen():
 def test_a_misspelt_option_is_named():
     with pytest.raises(InputError, match="temprature"):
         Pickcite(engine=FakeEngine()).complete("Hi", temprature=0)
+
+
+def test_a_formatted_prompt_is_continued_as_it_is():
+    engine, prompt = FakeEngine(replies=[" blue."]), "<|start|>assistant\nThe sea is"
+    assert Pickcite(engine=engine).complete(prompt, formatted=True).text == " blue."
+    assert engine.prompts == [prompt]
