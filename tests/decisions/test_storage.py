@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from pickcite import InputError
-from pickcite.decisions import storage
-from pickcite.decisions.storage import multi_label
+from pickcite.decisions import multi_label_storage, storage
 from pickcite.decisions.strategies import Names
 from pickcite.engines.loading import EngineSource
 from tests.decisions.test_classifier import Team, make, noise
@@ -62,7 +61,7 @@ async def test_a_version_1_file_can_be_updated_and_keeps_its_promise():
 
 async def test_a_released_multi_label_file_gives_the_answers_that_it_gave():
     expected = json.loads((FIXTURES / "multi-label-v1-answers.json").read_text())
-    classifier = multi_label.load(FIXTURES / "multi-label-v1.json", SOURCE, letters)
+    classifier = multi_label_storage.load(FIXTURES / "multi-label-v1.json", SOURCE, letters)
     for result, found in zip(
         await classifier.classify([*expected]), expected.values(), strict=True
     ):

@@ -7,8 +7,8 @@ import regex
 
 from pickcite.citations import pieces
 from pickcite.citations.markdown import masked
+from pickcite.citations.records import Annotated
 from pickcite.citations.references import MARKDOWN, Style, marked_up
-from pickcite.citations.results import CitedText
 from pickcite.citations.sources import file_in, first_in
 from pickcite.citations.styled import styled
 from pickcite.verification import Source
@@ -25,7 +25,7 @@ def describe(source: Source) -> str:
     return f"{name}, p. {source.page}" if source.page else name
 
 
-def to_markdown(answer: CitedText, style: Style | None = None) -> str:
+def to_markdown(answer: Annotated, style: Style | None = None) -> str:
     if style is not None:
         return _in_style(answer, style)
     text = _inert_text(answer.text)
@@ -37,7 +37,7 @@ def to_markdown(answer: CitedText, style: Style | None = None) -> str:
     return "\n".join([text.rstrip(), "", *references]).strip("\n")
 
 
-def _in_style(answer: CitedText, style: Style) -> str:
+def _in_style(answer: Annotated, style: Style) -> str:
     """Each citation waits behind a stand-in, shaped like a marker, while the text is made inert."""
     found, nonce = styled(answer, style, describe, web_address), secrets.token_hex(4)
     parts, position = [], 0

@@ -11,8 +11,8 @@ from markdown_it.token import Token
 
 from pickcite.citations import markdown
 from pickcite.citations.display import ADDRESS, describe, web_address
+from pickcite.citations.records import Annotated, CheckedClaim, Citation
 from pickcite.citations.references import HTML, Style, marked_up
-from pickcite.citations.results import CheckedClaim, Citation, CitedText
 from pickcite.citations.styled import styled
 from pickcite.verification import Source, Verdict
 from pickcite.verification.sentences import STOPS
@@ -50,7 +50,7 @@ _STYLE = """<style>
 </style>"""
 
 
-def to_html(answer: CitedText, style: Style | None = None) -> str:
+def to_html(answer: Annotated, style: Style | None = None) -> str:
     if style is None:
         marks = [(m.start, m.end, escape(answer.text[m.start : m.end])) for m in answer.markers]
         entries = [f"[{n}] {_link(source)}" for n, source in sorted(answer.cited_sources.items())]
@@ -64,7 +64,7 @@ def to_html(answer: CitedText, style: Style | None = None) -> str:
     return f'<div class="pickcite" dir="auto">{_STYLE}{_summary(answer)}{body}{listed}</div>'
 
 
-def _body(answer: CitedText, marks: Sequence[tuple[int, int, str]], numbered: bool) -> str:
+def _body(answer: Annotated, marks: Sequence[tuple[int, int, str]], numbered: bool) -> str:
     """The Markdown is rendered with a token of no meaning in each place where our own HTML goes."""
     evidence = defaultdict(list)
     for citation in answer.citations:
@@ -102,7 +102,7 @@ def _badge_place(text: str, claim: CheckedClaim, marker_ends: dict[int, int]) ->
     return at + (text[at : at + 1] in tuple(STOPS + ":,;")), ""
 
 
-def _summary(answer: CitedText) -> str:
+def _summary(answer: Annotated) -> str:
     verdicts = [claim.verdict for claim in answer.claims if claim.support is not None]
     counts = (
         f'<span class="verdict {verdict}">{sign} {verdicts.count(verdict)} {_words(verdict)}</span>'

@@ -1,72 +1,21 @@
 """A cited answer, as data."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
+from pickcite.citations.records import Annotated, CheckedClaim, Citation, Marker
 from pickcite.citations.references import Style
-from pickcite.verification import Source, Verdict
+
+__all__ = ["CheckedClaim", "Citation", "CitedText", "Marker", "joined"]
 
 
 @dataclass(frozen=True)
-class Citation:
-    source_number: int
-    source: Source = field(repr=False)
-    claim_start: int
-    claim_end: int
-    """With `claim_start`, the half-open slice of the answer that is the claim."""
-    source_start: int
-    source_end: int
-    """With `source_start`, the half-open slice of the source that is the evidence."""
-    support: float | None
-    """The probability that all the claim's evidence supports it, or None when unchecked."""
-
-    @property
-    def evidence(self) -> str:
-        return self.source.text[self.source_start : self.source_end]
-
-
-@dataclass(frozen=True)
-class Marker:
-    start: int
-    end: int
-    source_number: int
-
-
-@dataclass(frozen=True)
-class CheckedClaim:
-    start: int
-    end: int
-    """With `start`, its half-open slice of the answer."""
-    verdict: Verdict
-    support: float | None
-
-
-@dataclass(frozen=True)
-class CitedText:
+class CitedText(Annotated):
     """Text with its markers and citations. The pieces of a stream add up to the whole."""
-
-    text: str = ""
-    citations: tuple[Citation, ...] = ()
-    markers: tuple[Marker, ...] = ()
-    claims: tuple[CheckedClaim, ...] = ()
 
     def __add__(self, other: "CitedText") -> "CitedText":
         return joined([self, other])
-
-    def claim(self, citation: Citation | CheckedClaim) -> str:
-        if isinstance(citation, CheckedClaim):
-            return self.text[citation.start : citation.end]
-        return self.text[citation.claim_start : citation.claim_end]
-
-    def citations_of(self, claim: CheckedClaim) -> list[Citation]:
-        """All of a claim's evidence."""
-        return [citation for citation in self.citations if citation.claim_start == claim.start]
-
-    @property
-    def cited_sources(self) -> Mapping[int, Source]:
-        """The sources that are cited, by number, in the order of their first citation."""
-        return {citation.source_number: citation.source for citation in self.citations}
 
     def renumbered(self) -> "CitedText":
         """The same answer with its sources numbered 1, 2, 3 as they are first cited."""

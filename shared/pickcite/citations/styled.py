@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from pickcite.citations.records import Annotated, Citation, Marker
 from pickcite.citations.references import Cite, Style, is_raised, references
-from pickcite.citations.results import Citation, CitedText, Marker
 from pickcite.citations.works import work_of
 from pickcite.verification import Source
 
@@ -21,7 +21,7 @@ class Styled:
 
 
 def styled(
-    answer: CitedText,
+    answer: Annotated,
     style: Style,
     name_of: Callable[[Source], str],
     address_of: Callable[[Source], str | None],
@@ -48,7 +48,7 @@ def styled(
     return Styled(replacements, found.entries)
 
 
-def _runs(answer: CitedText) -> list[list[Marker]]:
+def _runs(answer: Annotated) -> list[list[Marker]]:
     """`[1][2]` and `[1], [2]` become one citation."""
     runs: list[list[Marker]] = []
     cited = answer.cited_sources

@@ -159,9 +159,9 @@ class Classifier:
         return changed
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        from pickcite.decisions import storage
+        from pickcite.decisions.formats import writing
 
-        storage.save(self, path)
+        writing.save(self, path)
 
     def question(self, *, with_no_match: bool) -> Question:
         options = (*self.labels.options, NO_MATCH) if with_no_match else self.labels.options

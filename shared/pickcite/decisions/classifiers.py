@@ -308,7 +308,7 @@ class MultiLabelClassifier(_Adaptable):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write versioned JSON, atomically."""
-        from pickcite.decisions.storage import multi_label as storage
+        from pickcite.decisions import multi_label_storage as storage
 
         storage.save(self._core, path)
 
@@ -324,7 +324,7 @@ class MultiLabelClassifier(_Adaptable):
         engine_kwargs: Mapping[str, Any] | None = None,
     ) -> Self:
         """Read what `save` wrote."""
-        from pickcite.decisions.storage import multi_label as storage
+        from pickcite.decisions import multi_label_storage as storage
 
         loaded, source = cls.__new__(cls), EngineSource(engine, model, engine_kwargs)
         loaded._core = storage.load(path, source, embed_function(embeddings), labels)

@@ -1,7 +1,6 @@
-"""A classifier to its file, and back."""
+"""A classifier, read from its file."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,31 +14,14 @@ from pickcite.decisions.fitting.gate import Gate
 from pickcite.decisions.fitting.head import Head, Vectors
 from pickcite.decisions.fitting.pool import Pool
 from pickcite.decisions.fitting.reads import Kept
-from pickcite.decisions.storage import documents, schema, version_1
-from pickcite.decisions.storage.documents import FilePath, Matrix, SavedTokenHead
+from pickcite.decisions.formats import documents, schema, version_1
+from pickcite.decisions.formats.documents import FilePath
+from pickcite.decisions.formats.schema import FORMAT, VERSION
+from pickcite.decisions.formats.writing import save
 from pickcite.embeddings import Embed
 from pickcite.engines.loading import EngineSource
-from pickcite.errors import InputError
 
-FORMAT = "pickcite.classifier"
-VERSION = 2
-
-_SETTINGS = ("instructions", "strategy", "threshold", "none_of_these", "skip_model_above")
-_GATE = ("space", "floor", "boundary", "usual_none", "asks")
-
-
-def save(classifier: Classifier, path: FilePath) -> None:
-    if not isinstance(classifier.strategy, str | None):
-        raise InputError(
-            "A classifier with a strategy of your own cannot be saved, as the file holds no code."
-        )
-    saved = schema.Saved(
-        model=classifier.source.model,
-        labels=documents.listed(classifier.labels),
-        fit=_saved_fit(classifier),
-        **{name: getattr(classifier, name) for name in _SETTINGS},
-    )
-    documents.write(path, FORMAT, VERSION, saved)
+__all__ = ["FORMAT", "VERSION", "load", "model_of", "save"]
 
 
 def load(
@@ -50,7 +32,7 @@ def load(
         source,
         saved.restored_labels(path, source, labels),
         embed=embed,
-        **{name: getattr(saved, name) for name in _SETTINGS},
+        **{name: getattr(saved, name) for name in schema.SETTINGS},
     )
     if fit := saved.fit:
         reads = {key: _unshelved(shelf, fit.texts) for key, shelf in fit.reads.items()}
@@ -72,57 +54,6 @@ def _read(path: FilePath) -> schema.Saved:
     return schema.Saved.model_validate(version_1.migrated(body) if version == 1 else body)
 
 
-def _saved_fit(classifier: Classifier) -> schema.SavedFit | None:
-    fitted, kept, places = classifier.fitted, classifier.kept, dict[str, int]()
-    if fitted is None or kept is None or classifier.report is None:
-        return None
-
-    def numbered(texts: Iterable[str]) -> list[int]:
-        return [places.setdefault(text, len(places)) for text in texts]
-
-    def shelved(rows: Mapping[str, Vectors]) -> schema.Shelf:
-        return schema.Shelf(texts=numbered(rows), rows=Matrix.of(list(rows.values())))
-
-    examples, promise = fitted.examples, None
-    if fitted.promise:
-        own = fitted.promise.pool
-        pool = None if own is fitted.pool else _saved_pool(own, numbered)
-        promise = schema.SavedPromise(pool=pool, threshold=fitted.promise.threshold)
-    return schema.SavedFit(
-        examples=numbered(examples.texts if examples else ()),
-        truth=examples.truth.tolist() if examples else [],
-        unlabelled=numbered(fitted.unlabelled),
-        vectors=shelved(kept.vectors) if kept.vectors else None,
-        reads={key: shelved(rows) for key, rows in kept.reads.items() if rows},
-        with_no_match=len(fitted.question.options) > fitted.pool.labels,
-        strategy=str(fitted.strategy),
-        skip_above=fitted.skip_above,
-        pool=_saved_pool(fitted.pool, numbered),
-        promise=promise,
-        candidate_floor=fitted.candidate_floor,
-        report=classifier.report,
-        **asdict(classifier.budget),
-        texts=list(places),
-    )
-
-
-def _saved_pool(pool: Pool, numbered: Callable[[Iterable[str]], list[int]]) -> schema.SavedPool:
-    gate = pool.gate and schema.SavedGate(
-        texts=numbered(pool.gate.texts),
-        owners=list(pool.gate.owners),
-        points=Matrix.of(pool.gate.points) if pool.gate.space == "tokens" else None,
-        **{name: getattr(pool.gate, name) for name in _GATE},
-    )
-    return schema.SavedPool(
-        size=pool.size,
-        heads={name: Matrix.of(head.weights) for name, head in pool.heads.items()},
-        tokens=SavedTokenHead.of(pool.tokens),
-        quick=dict(pool.quick),
-        full=dict(pool.full),
-        gate=gate,
-    )
-
-
 def _fitted(
     fit: schema.SavedFit, classifier: Classifier, vectorized: Callable[[list[str]], Vectors]
 ) -> Fitted:
@@ -133,7 +64,7 @@ def _fitted(
             points = given.points.array() if given.points else None
             if given.space == "vectors":
                 points = normalize(vectorized(texts))
-            settings = {name: getattr(given, name) for name in _GATE}
+            settings = {name: getattr(given, name) for name in schema.GATE}
             gate = Gate(texts=(*texts,), owners=(*given.owners,), points=points, **settings)
         heads = {name: Head(weights.array()) for name, weights in saved.heads.items()}
         tokens, count = (

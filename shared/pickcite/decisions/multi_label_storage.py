@@ -5,9 +5,9 @@ from typing import Any
 from pickcite.decisions.fitting.head import Head, label_text, vectorize
 from pickcite.decisions.fitting.multi import MultiFitted
 from pickcite.decisions.fitting.report import FitReport
+from pickcite.decisions.formats import documents
+from pickcite.decisions.formats.documents import FilePath, Matrix, SavedTokenHead
 from pickcite.decisions.multi_label import MultiLabelClassifier
-from pickcite.decisions.storage import documents
-from pickcite.decisions.storage.documents import FilePath, Matrix, SavedTokenHead
 from pickcite.embeddings import Embed
 from pickcite.engines.loading import EngineSource
 

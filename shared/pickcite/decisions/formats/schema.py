@@ -3,7 +3,13 @@
 from typing import Literal
 
 from pickcite.decisions.fitting.report import FitReport
-from pickcite.decisions.storage.documents import Matrix, SavedTokenHead, Settings, Strict
+from pickcite.decisions.formats.documents import Matrix, SavedTokenHead, Settings, Strict
+
+FORMAT = "pickcite.classifier"
+VERSION = 2
+
+SETTINGS = ("instructions", "strategy", "threshold", "none_of_these", "skip_model_above")
+GATE = ("space", "floor", "boundary", "usual_none", "asks")
 
 
 class Shelf(Strict):

@@ -1,0 +1,1 @@
+"""The files that classifiers are saved in. Every version that was released must keep loading."""
