@@ -1,0 +1,1 @@
+"""Builds the benchmarks' data sets from their public sources."""
