@@ -76,6 +76,8 @@ class ToolTemplate:
     """Whether it shows earlier calls and their results."""
     keeps_results: bool
     """Whether it shows a result whose call it was given only as text."""
+    marks_results: bool = True
+    """Whether a result looks any different from a message of the user's."""
 
 
 _learnt: WeakKeyDictionary[Engine, ToolTemplate] = WeakKeyDictionary()
@@ -99,7 +101,9 @@ def learn(renderer: Renderer) -> ToolTemplate:
     if _ABOUT in prompt:
         with suppress(ValueError):  # The sample is not laid out as any call that we can write.
             calls = samples.call_format(prompt) if keeps_calls else _described(prompt)
-    return ToolTemplate(calls, keeps_calls, _RESULT in spelt_out)
+    said = [{"role": "assistant", "content": _ANSWER}, {"role": "user", "content": _RESULT}]
+    marks_results = spelt_out != samples.render(said, prompt=True)
+    return ToolTemplate(calls, keeps_calls, _RESULT in spelt_out, marks_results)
 
 
 class _Samples:

@@ -19,7 +19,10 @@ def for_template(
     template = template_of(engine)
     form = own or template.calls
     if form and can_spell_out(template) and (form != template.calls or not template.keeps_calls):
-        return [_spelt_out(message, form, engine.renderer.vocabulary) for message in messages]
+        vocabulary = engine.renderer.vocabulary
+        if not template.marks_results:
+            messages = [_marked(m, vocabulary) if m["role"] == "tool" else m for m in messages]
+        return [_spelt_out(message, form, vocabulary) for message in messages]
     if template.keeps_calls:
         return _renumbered(messages if _takes_several(form) else _one_by_one(messages))
     return _as_text(messages)
@@ -84,6 +87,12 @@ def _spelt_out(message: Message, form: CallFormat, vocabulary: Vocabulary) -> Me
         text += f"{link}{vocabulary.hide(name)}{form.to_arguments}{vocabulary.hide(written)}"
         link = form.ending.next_call
     return {"role": message["role"], "content": Markup(text + form.closing)}
+
+
+def _marked(result: Message, vocabulary: Vocabulary) -> Message:
+    """Unmarked, it is taken for the user's words, and answered with "You're welcome"."""
+    text = f"<tool_response>\n{vocabulary.hide(result['content'])}\n</tool_response>"
+    return {**result, "content": Markup(text)}
 
 
 def _as_text(messages: Sequence[Message]) -> list[Message]:
