@@ -1,5 +1,6 @@
 """The README's code, the cookbook's notebooks and the links between the pages."""
 
+import ast
 import os
 import re
 import sys
@@ -22,6 +23,13 @@ NOTEBOOKS = {
     "7_conversation": "The checkpointer holds 12 messages.",
     "8_check": "Dropped:",
 }
+PAGES = sorted(ROOT.glob("docs/*.md"))
+
+
+def examples_of(page):
+    return re.findall(
+        r"```python\n([^`]*(?:`[^`]+`[^`]*)*)```\n\n```text\n([^`]*)```", page.read_text("utf-8")
+    )
 
 
 def test_the_readmes_code_runs(small_engine, monkeypatch, capsys):
@@ -32,6 +40,34 @@ def test_the_readmes_code_runs(small_engine, monkeypatch, capsys):
     printed = capsys.readouterr().out
     assert printed.startswith("billing ")
     assert "The ferry leaves at 9.15." in printed
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if examples_of(p)], ids=lambda p: p.name)
+def test_an_example_prints_what_its_page_shows(page, small_engine, monkeypatch, tmp_path, capsys):
+    for name in ("load", "connect"):
+        monkeypatch.setattr(f"pickcite.{name}", lambda _: small_engine)
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for code, shown in examples_of(page):
+        exec(code, names)
+        assert capsys.readouterr().out == shown
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_a_fragment_is_python_and_what_it_imports_exists(page):
+    for code in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S):
+        imports = [node for node in ast.parse(code).body if isinstance(node, ast.ImportFrom)]
+        exec(compile(ast.Module(imports, []), page.name, "exec"), {})
+
+
+def test_each_message_in_the_table_of_symptoms_is_one_that_we_give():
+    files = [*ROOT.glob("shared/**/*.py"), *ROOT.glob("integrations/**/*.py")]
+    nodes = (node for file in files for node in ast.walk(ast.parse(file.read_text("utf-8"))))
+    said = "\n".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
+    table = (ROOT / "docs/troubleshooting.md").read_text("utf-8")
+    parts = [part for quoted in re.findall(r'(?m)^\| "(.*?)"', table) for part in quoted.split("…")]
+    assert len(parts) > 10
+    assert [part for part in parts if part.strip() not in said] == []
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
@@ -55,9 +91,7 @@ def printed_by(notebook):
     return "".join(output.get("text", "") for output in outputs)
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda p: p.name)
 def test_every_link_leads_somewhere(page):
     for target, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
         linked = page.parent / target if target else page

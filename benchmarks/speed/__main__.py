@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pickcite
 from benchmarks.harness import Bench, parser
-from benchmarks.speed import chart, engine, features, startup
+from benchmarks.speed import engine, features, startup
 from benchmarks.speed.timing import ENGINE_OPTIONS, Race
 
 PARTS = {
@@ -23,7 +23,6 @@ def main() -> None:
     options.add_argument("--repeats", type=int, default=3)
     options.add_argument("--gguf", type=Path, help="the same weights, for llama-bench on the PATH")
     options.add_argument("--build", default="conda-forge", help="a name for that llama-bench")
-    options.add_argument("--chart", type=Path, help="where to draw the saved ratios")
     arguments = options.parse_args()
     loaded = pickcite.load(arguments.model, **ENGINE_OPTIONS)
     race = Race(Bench(loaded, arguments.data, arguments.results), arguments.repeats)
@@ -32,8 +31,6 @@ def main() -> None:
         PARTS[name](race)
     if arguments.gguf:
         engine.llama_cpp(race, arguments.gguf, arguments.build)
-    if arguments.chart:
-        chart.draw(race.bench.path("speed.json"), arguments.chart)
 
 
 if __name__ == "__main__":

@@ -73,14 +73,14 @@ def one_stream(race: Race) -> None:
     sides = partial(_ours, race.bench.engine), _transformers(race)
     for name, work in (("Prefill", _prefill), ("Decode", _decode)):
         ours, theirs = (partial(work, side) for side in sides)
-        race.run(f"{name}, against transformers", 1.3, ours, theirs, "tokens/s")
+        race.run(f"{name}, against transformers", ours, theirs, "tokens/s")
 
 
 def mixed(race: Race) -> None:
     draw, theirs = random.Random(0), _transformers(race)
     sizes = [(draw.randint(16, 256), draw.randint(1, 64)) for _ in range(32)]
     ours = partial(_ours, race.bench.engine)
-    race.run("32 mixed, against transformers", 2, lambda _: ours(sizes), lambda _: theirs(sizes))
+    race.run("32 mixed, against transformers", lambda _: ours(sizes), lambda _: theirs(sizes))
 
 
 def llama_cpp(race: Race, gguf: Path, build: str) -> None:
@@ -94,7 +94,7 @@ def llama_cpp(race: Race, gguf: Path, build: str) -> None:
     ours = partial(_ours, race.bench.engine)
     for name, work, size in (("Prefill", _prefill, (PREFILL, 0)), ("Decode", _decode, (0, DECODE))):
         sides = partial(work, ours), partial(theirs, *size)
-        race.run(f"{name}, against {build} llama.cpp", 1, *sides, "tokens/s")
+        race.run(f"{name}, against {build} llama.cpp", *sides, "tokens/s")
 
 
 def wrappers(race: Race) -> None:
@@ -124,7 +124,7 @@ def wrappers(race: Race) -> None:
 
     ours(-1)
     theirs(-1)
-    race.run("Wrappers, against bare vLLM", 1 / 1.05, ours, theirs)
+    race.run("Wrappers, against bare vLLM", ours, theirs)
     bare.llm_engine.engine_core.shutdown()
 
 

@@ -35,7 +35,7 @@ def routing(race: Race) -> None:
             inputs
         )
 
-    race.run("Routing, against letters", 6, partial(route, "names"), partial(route, "letters"))
+    race.run("Routing, against letters", partial(route, "names"), partial(route, "letters"))
 
 
 def questions(race: Race) -> None:
@@ -50,7 +50,7 @@ def questions(race: Race) -> None:
         PickciteDecisions(engine=on).invoke({"state": f"{salt()} {state}", "questions": asked})
 
     with pickcite.load(engine.model, enable_prefix_caching=False, **ENGINE_OPTIONS) as uncached:
-        race.run("16 questions, against no cache", 8, partial(ask, engine), partial(ask, uncached))
+        race.run("16 questions, against no cache", partial(ask, engine), partial(ask, uncached))
 
 
 def grammar(race: Race) -> None:
@@ -74,7 +74,7 @@ def grammar(race: Race) -> None:
         ends = [list(engine.generate(prompt, sampling))[-1] for prompt, _ in jobs]
         return sum(end.usage.output_tokens for end in ends) / (time.perf_counter() - started)
 
-    race.run("Cited generation, against unconstrained", 0.95, cited, free, "tokens/s")
+    race.run("Cited generation, against unconstrained", cited, free, "tokens/s")
 
 
 def _answer(race: Race, rows: list[Row], repeat: int, **settings: bool) -> None:
@@ -88,7 +88,7 @@ def _answer(race: Race, rows: list[Row], repeat: int, **settings: bool) -> None:
 
 def support(race: Race) -> None:
     answer = partial(_answer, race, race.bench.rows("xquad_en")[:4])
-    race.run("Support on, against off", 1 / 1.5, answer, partial(answer, check_support=False))
+    race.run("Support on, against off", answer, partial(answer, check_support=False))
 
 
 def citeformer(race: Race) -> None:
@@ -98,4 +98,4 @@ def citeformer(race: Race) -> None:
         for row in rows:
             theirs(row)
 
-    race.run("16 cited answers, against citeformer", 3, partial(_answer, race, rows), one_by_one)
+    race.run("16 cited answers, against citeformer", partial(_answer, race, rows), one_by_one)

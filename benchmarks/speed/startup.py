@@ -56,7 +56,7 @@ def startup(race: Race) -> None:
         ours.append(run(OURS))
         return 1 / ours[-1][0]
 
-    race.run("First answer, against vllm.LLM", 2, load, lambda _: 1 / run(THEIRS)[0])
+    race.run("First answer, against vllm.LLM", load, lambda _: 1 / run(THEIRS)[0])
     _, imported, peak = map(median, zip(*ours, strict=True))
     folder = (
         model if Path(model).is_dir() else snapshot_download(model, allow_patterns="*.safetensors")

@@ -1,6 +1,5 @@
 """Times two ways of doing the same work, in turns."""
 
-import json
 import secrets
 import time
 from collections.abc import Callable
@@ -29,7 +28,7 @@ class Race:
     def dtype(self) -> str:
         return self.bench.engine.summary.split(", ")[1]
 
-    def run(self, name: str, target: float, ours: Work, theirs: Work, unit: str = "") -> None:
+    def run(self, name: str, ours: Work, theirs: Work, unit: str = "") -> None:
         rates: dict[Work, list[float]] = {ours: [], theirs: []}
         for repeat in range(self.repeats):
             for work in (ours, theirs)[:: -1 if repeat % 2 else 1]:
@@ -43,9 +42,6 @@ class Race:
         )
         spread = f"{min(ratios):.2f}-{max(ratios):.2f}"
         print(f"{name}: {median(ratios):.2f}x ({spread}), {a} against {b}", flush=True)
-        path = self.bench.path("speed.json")
-        saved = json.loads(path.read_text()) if path.exists() else {}
-        path.write_text(json.dumps(saved | {name: {"target": target, "ratios": ratios}}))
 
 
 def salt() -> str:
