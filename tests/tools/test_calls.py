@@ -95,6 +95,16 @@ async def test_the_answer_sees_the_tools_and_every_earlier_call_and_result(famil
     assert prompt.index("result 0") < prompt.index("result 2")
 
 
+async def test_a_result_is_marked_only_where_it_would_look_like_the_users_words(monkeypatch):
+    as_user = TEMPLATES["described"].replace("m.role", "m.role | replace('tool', 'user')")
+    monkeypatch.setitem(TEMPLATES, "results as the user's", as_user)
+    marked, plain = (ScriptedModel(f, "Done.") for f in ("results as the user's", "described"))
+    for engine in (marked, plain):
+        await reply(engine, after(CALLS[2]))
+    assert "user\n<tool_response>\nresult 0\n</tool_response>" in marked.prompts[-1]
+    assert "tool\nresult 0" in plain.prompts[-1]
+
+
 @pytest.mark.parametrize("family", ["tagged", "special", "xml"])
 async def test_a_call_can_follow_some_words(family):
     found = await reply(ScriptedModel(family, "Let me look.\n" + spelt(family, CALLS[2])))

@@ -106,4 +106,5 @@ def confidence_of(judgement: Judgement, labels: int) -> tuple[float, bool]:
     """That the likeliest label is right, and whether it is likelier than none."""
     top = float(judgement.probabilities[:labels].max())
     matched = judgement.outside <= 0 and top >= judgement.probabilities.max()
-    return top * float(expit(-judgement.outside)), bool(matched)
+    inside = 1.0 if judgement.like_examples else float(expit(-judgement.outside))
+    return top * inside, bool(matched)

@@ -67,12 +67,13 @@ class Gate:
             own = owners[some, None] == np.unique(owners)
             others.append(np.where(own, -1.0, by_label).max(axis=1))
         nearness = np.concatenate(good)
-        limits = [self.boundary + _STRICTER_WITH_EXAMPLES, np.quantile(nearness, _GOOD_LOST)]
+        # A new input falls below the k-th lowest of n with a chance of k in n + 1.
+        rank = max(1, math.floor(_GOOD_LOST * (len(nearness) + 1)))
+        limits = [self.boundary + _STRICTER_WITH_EXAMPLES, np.sort(nearness)[rank - 1]]
         if len(set(self.owners)) > 1:
             limits.append(np.quantile(np.concatenate(others), _OTHERS_CAUGHT))
-        usual = float(np.quantile(none_odds, 1 - _GOOD_LOST)) if len(none_odds) else 0.0
-        gate = replace(self, boundary=float(min(limits)), usual_none=max(0.0, usual), asks=False)
-        return gate, nearness
+        usual = float(np.max(none_odds, initial=0.0))
+        return replace(self, boundary=float(min(limits)), usual_none=usual, asks=False), nearness
 
     def nearness(self, point: Vectors | None) -> float | None:
         if self.points is None or point is None:

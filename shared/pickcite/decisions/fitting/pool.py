@@ -1,7 +1,8 @@
 """Signals, each a score for every label, and the weights with which they are added."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from scipy.special import expit, log_softmax, logsumexp, softmax
@@ -39,6 +40,11 @@ class Judgement:
     """The log-odds that no label fits."""
     signals: Mapping[str, Floats] = field(default_factory=dict)
     weights: Mapping[str, float] = field(default_factory=dict)
+    like_examples: bool = False
+    """Whether it passed a gate learnt from examples, on which `probabilities` are calibrated."""
+
+    def gated(self, gate: Gate, outside: float) -> Self:
+        return replace(self, outside=outside, like_examples=not gate.asks and outside <= 0)
 
     @property
     def certainty(self) -> float:
@@ -76,12 +82,12 @@ class Pool:
             weights = {NAMES: 1.0}
         signals = {name: self._signal(name, seen, alone=len(weights) == 1) for name in weights}
         probabilities = softmax(sum(weight * signals[name] for name, weight in weights.items()))
+        judgement = Judgement(probabilities, signals=signals, weights=weights)
         if self.gate is None:
-            return Judgement(probabilities, signals=signals, weights=weights)
+            return judgement
         nearness = self.gate.nearness(seen.tokens if self.gate.space == "tokens" else seen.vector)
         said = none_odds(seen.names, self.labels) if NAMES in weights else None
-        outside = self.gate.log_odds(nearness, said, seen.fits or 0.0)
-        return Judgement(probabilities, outside, signals, weights)
+        return judgement.gated(self.gate, self.gate.log_odds(nearness, said, seen.fits or 0.0))
 
     def _signal(self, name: str, seen: Seen, alone: bool) -> Floats:
         if name == NAMES and seen.names is not None:

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from pickcite.decisions.fitting.outcomes import Outcome, calibration_error
+from pickcite.decisions.no_match import NO_MATCH
 from pickcite.decisions.results import Mistake, excerpt
 from pickcite.errors import InputError, missing_extra
 
@@ -52,7 +53,9 @@ class FitReport(BaseModel):
     def coverage(self) -> float:
         """The share of inputs that are answered."""
         threshold = np.inf if self.threshold is None else self.threshold
-        return self._mean([outcome.confidence >= threshold for outcome in self.outcomes])
+        return self._mean(
+            [o.confidence >= threshold and o.predicted != NO_MATCH.name for o in self.outcomes]
+        )
 
     @property
     def calibration_error(self) -> float:

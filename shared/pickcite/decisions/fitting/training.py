@@ -1,7 +1,7 @@
 """From examples and what was read of them to a pool, and to how it does on unseen examples."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -127,7 +127,7 @@ class Material:
                 if pool.gate and row in nearness:
                     names = self.names.get(examples.texts[row]) if NAMES in weights else None
                     outside = pool.gate.log_odds(nearness[row], none_odds(names, self.labels))
-                    found[row] = replace(found[row], outside=outside)
+                    found[row] = found[row].gated(pool.gate, outside)
             return found
 
         quick = judge(pool.quick, np.arange(len(examples.distinct)))
