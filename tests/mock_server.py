@@ -49,9 +49,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path == "/tokenize":
             self.reply(200 if self.server.tokens else 404, {"tokens": self.server.tokens})
-        elif self.body.get("prompt") == byte_vocabulary().encode("Hi"):
+        elif (prompt := self.body.get("prompt")) == byte_vocabulary().encode("Hi"):
             self._answer_a_trial()
-        elif "17 + 26" in byte_vocabulary().decode(self.body.get("prompt", [])):
+        elif isinstance(prompt, list) and "17 + 26" in byte_vocabulary().decode(prompt):
             stream(self.server.first_words, encode=byte_vocabulary().encode)(self)
         else:
             self.server.requests.append(self.body)
