@@ -9,6 +9,7 @@ from vllm.config import VllmConfig
 from vllm.lora.request import LoRARequest
 from vllm.outputs import RequestOutput
 from vllm.sampling_params import SamplingParams
+from vllm.utils.func_utils import _supports_kw
 from vllm.v1.engine.llm_engine import LLMEngine
 from vllm.v1.executor import Executor
 
@@ -85,6 +86,7 @@ class Core:
             else:
                 client.shutdown()
             self.renderer.shutdown()
+            _supports_kw.cache_clear()  # Its keys hold each renderer's copies of the tokenizer.
             del self._engine, client
             gc.collect()
         heap.trim()
