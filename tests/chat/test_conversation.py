@@ -41,12 +41,20 @@ def test_tool_calls_become_text_for_a_template_that_would_drop_them():
     ]
 
 
+def last_message(turns, documents=None):
+    conversation = Conversation(turns, documents, False)
+    options = CitationOptions(instructions="Be brief.")
+    return conversation.requesting(conversation.messages, options)[-1]["content"]
+
+
 def test_the_question_is_asked_again_after_a_tools_result_only():
     asked = [Turn("user", "Bikes?", sources=[A])]
+    assert last_message(asked) == "Sources:\n\n[1] A\n\nQuestion: Bikes?\n\nBe brief."
     searched = [*asked, Turn("tool", sources=[B], call_id="1")]
-    first, again = (
-        Conversation(turns, None, False).citation_request(CitationOptions())
-        for turns in (asked, searched)
-    )
-    assert "Bikes?" not in first
-    assert again == f"Question: Bikes?\n\n{first}"
+    assert last_message(searched) == "Sources:\n\n[2] B\n\nQuestion: Bikes?\n\nBe brief."
+
+
+def test_a_follow_up_comes_after_the_request():
+    turns = [Turn("user", "Bikes?", sources=[A]), Turn("assistant", "Yes."), Turn("user", "Dogs? ")]
+    assert last_message(turns) == "Be brief.\n\nQuestion: Dogs?"
+    assert last_message(turns, [B]) == "Sources:\n\n[2] B\n\nBe brief.\n\nQuestion: Dogs?"

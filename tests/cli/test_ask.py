@@ -45,15 +45,14 @@ def test_a_folder_longer_than_the_context_is_searched_and_the_page_is_cited(run,
 
 
 def test_without_a_question_it_is_a_conversation(run, small_engine, monkeypatch):
-    Path("linux.md").write_text("On Linux, install the client with apt.")
-    Path("windows.md").write_text("On Windows, install the client with winget.")
+    Path("rhine.md").write_text("The Rhine is 1,230 km long.")
+    Path("elbe.md").write_text("The Elbe is 1,094 km long.")
     Path("birds.md").write_text(f"{FILLER}\n\n" * 30)
-    typed = "How do I install the client on Linux?\n\nand on Windows?\n"
-    monkeypatch.setattr("sys.stdin", io.StringIO(typed))
+    monkeypatch.setattr("sys.stdin", io.StringIO("How long is the Rhine?\n\nAnd the Elbe?\n"))
     status, printed, _ = run(small_engine, "ask", ".", "--json", "--passages=2", "--max-tokens=60")
     first, second = map(json.loads, printed.splitlines())
-    assert (status, "apt" in first["answer"], "Windows" in second["answer"]) == (0, True, True)
-    assert second["claims"][0]["evidence"][0]["file"] == "windows.md"
+    assert (status, "1,230" in first["answer"], "1,094" in second["answer"]) == (0, True, True)
+    assert second["claims"][0]["evidence"][0]["file"] == "elbe.md"
 
 
 @pytest.mark.parametrize(

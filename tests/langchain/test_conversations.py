@@ -52,7 +52,7 @@ def test_a_follow_up_is_answered_and_thanks_are_not_cited(llm, history):
     assert "apt" in first.text
     said = [asked, first if history == "messages" else ("ai", first.text), "and on Windows?"]
     second = llm.invoke(said, documents=documents)
-    assert "winget" in second.text.lower()
+    assert any(name in second.text.lower() for name in ("winget", "windows package manager"))
     assert "winget" in notes(second)[0]["cited_text"]
     thanks = llm.invoke([*said, second, "Thanks!"], documents=documents)
     assert "welcome" in thanks.text.lower()

@@ -14,7 +14,6 @@ from pickcite.citations import CitedText, Source, grammar
 from pickcite.citations.answering import CitedStream
 from pickcite.citations.checker import Checker
 from pickcite.prompts import Message, TokenizedPrompt
-from pickcite.prompts.messages import with_request
 from pickcite.tools.history import for_template
 
 
@@ -35,9 +34,9 @@ async def cited_reply(
             end = End("stop", generation.usage, abstained=True, sources=sources)
             yield _with_sources(end, conversation, cited)
             return
-    if not is_optional and (request := conversation.citation_request(settings)):
-        messages = with_request(messages, request)
-    elif is_optional and follows_user and conversation.has_searched:
+    if not is_optional:
+        messages = conversation.requesting(messages, settings)
+    elif follows_user and conversation.has_searched:
         # Shown sources beside a "Thanks!", a model sums them up.
         conversation = replace(conversation, shows_new=False)
         messages = await asyncio.to_thread(for_template, generation.engine, conversation.messages)

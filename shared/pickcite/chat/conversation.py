@@ -9,6 +9,7 @@ from pickcite.citations import CitationOptions, markers, pieces
 from pickcite.citations.sources import MAX_SOURCES, Numbering, Source, fingerprints, show
 from pickcite.errors import InputError
 from pickcite.prompts import Message
+from pickcite.prompts.messages import with_request
 
 # Told what to do if something is missing, or shown how to cite, a small model refuses or recites.
 _ASK = "Give a complete answer based on the sources."
@@ -117,7 +118,20 @@ class Conversation:
         found = {n: source for n, source in self.sources.items() if n in cited or n in new}
         return found if self.options.keep_sources else {}
 
-    def citation_request(self, options: CitationOptions) -> str:
+    def requesting(self, messages: Sequence[Message], options: CitationOptions) -> list[Message]:
+        """`messages`, which are these as a template takes them, with the request for an answer."""
+        if not (request := self._request(options)):
+            return list(messages)
+        question = self.question.strip()
+        is_follow_up = any(turn.role == "assistant" for turn in self.turns[: self.asked])
+        if question and is_follow_up and self.turns[-1].role == "user":
+            # With the request after a short follow-up, a model answers the earlier question again.
+            *earlier, last = messages
+            shown = last["content"].rstrip().removesuffix(question).removesuffix("Question: ")
+            return [*earlier, {**last, "content": f"{shown}{request}\n\nQuestion: {question}"}]
+        return with_request(messages, request)
+
+    def _request(self, options: CitationOptions) -> str:
         request = options.instructions
         if request is None:
             if not self.has_searched and self.messages[-1]["role"] == "tool":

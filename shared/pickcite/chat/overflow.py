@@ -11,7 +11,6 @@ from pickcite.chat.settings import ChatSettings
 from pickcite.citations import Source
 from pickcite.citations.sources import MAX_SOURCES
 from pickcite.errors import ContextOverflowError, UnsupportedError
-from pickcite.prompts.messages import with_request
 from pickcite.tokens import TokenProducer
 from pickcite.tools.history import for_template
 
@@ -28,7 +27,7 @@ def count_fitting(
 
     def overflows(count: int) -> bool:
         conversation = Conversation(turns, sources[:count], False, settings, first_shown=len(turns))
-        messages = with_request(conversation.messages, conversation.citation_request(settings))
+        messages = conversation.requesting(conversation.messages, settings)
         try:
             prompt = producer.produce(messages, chat_template_kwargs=settings.template_arguments)
         except ContextOverflowError:
@@ -55,7 +54,7 @@ async def with_room(generation: Generation, conversation: Conversation) -> Conve
         messages = for_template(engine, shorter.messages)
         try:
             prompt = engine.render(
-                with_request(messages, shorter.citation_request(settings)),
+                shorter.requesting(messages, settings),
                 tools=generation.tools,
                 chat_template_kwargs=settings.template_arguments,
             )
