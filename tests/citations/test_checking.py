@@ -113,6 +113,14 @@ def test_a_claim_that_begins_with_it_is_judged_with_what_it_refers_to():
     assert any("Context: Try the café.\nClaim: It closes" in one for one in engine.read_prompts)
 
 
+def test_a_row_is_judged_with_its_own_tables_header():
+    boats = "| Boat | Seats |\n|---|---|\n| Tern | 90 |"
+    fares = "| Fare | Euros |\n|---|---|\n| Child | 3 |\n| Adult | 7 |"
+    engine = FakeEngine(says(literally))
+    check_answer(engine, "An adult pays 7.", [f"Prices\n{boats}\n\n{fares}"])
+    assert any("Evidence: | Fare | Euros | | Adult | 7 |\n" in one for one in engine.read_prompts)
+
+
 def test_dropping_keeps_lists_and_paragraphs_whole():
     written = "- Cats fly. Children travel free.\n- Pigs swim.\n\nOwls row. It has two decks."
     assert checked(written, unsupported="drop").answer.text == (

@@ -43,6 +43,21 @@ class Index:
     def text(self, span: Span) -> str:
         return self.sources[span.source_number].text[span.start : span.end]
 
+    def header_of(self, position: int) -> int:
+        """The first row of the table that a passage is in, or else the passage itself."""
+        span, first = self.spans[position], position
+        text = self.sources[span.source_number].text
+        line = text.rfind("\n", 0, span.start) + 1
+        for above in range(position, -1, -1):
+            other = self.spans[above]
+            if other.source_number != span.source_number or text.count("\n", other.end, line) > 1:
+                break
+            line = text.rfind("\n", 0, other.start) + 1
+            if not text.startswith("|", line):
+                break
+            first = above
+        return first
+
     def weights(self, text: str) -> dict[str, float]:
         """The words of a text, each weighted by its rarity. They sum to 1."""
         rarity = {

@@ -161,8 +161,9 @@ class JudgingVerifier(ABC):
 
 
 def _case(index: Index, claim: Claim, passages: list[int]) -> Case:
-    # An "It" in the evidence needs the sentence before it as well.
+    # An "It" in the evidence needs the sentence before it as well, and a row its header.
     referents = [at - 1 for at in passages if at and refers_back(index.text(index.spans[at]))]
+    referents += map(index.header_of, passages)
     known = index.numbers[passages]
     spans = index.joined(sorted({*passages, *(a for a in referents if index.numbers[a] in known)}))
     texts: dict[int, str] = {}
