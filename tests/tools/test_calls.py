@@ -226,6 +226,11 @@ async def test_none_above_holds_back_a_call_that_the_model_is_not_sure_of():
     assert (await reply(engine(), ASKED, {"none_above": 0.001})).tool_calls == ()
 
 
+async def test_none_above_lets_a_task_go_on_after_some_words():
+    engine = ScriptedModel("tagged", "Let me look.\n" + spelt("tagged", CALLS[2]))
+    assert made(await reply(engine, after(CALLS[1]), {"none_above": 0.5})) == CALLS[2:]
+
+
 async def test_tools_that_cannot_be_used_are_refused_with_the_cause():
     engine = ScriptedModel("tagged", spelt("tagged", CALLS[2]))
     with pytest.raises(InputError, match="Two tools are named 'ping'"):

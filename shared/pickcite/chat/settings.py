@@ -28,7 +28,7 @@ class ChatSettings(SamplingOptions, CitationOptions):
     max_tool_calls: int = Field(default=8, ge=1)
     """After this many calls since the user last spoke, the model answers, under any choice."""
     none_above: float | None = Field(default=None, ge=0, le=1)
-    """No tool is called if the probability of none is above this. Unset, the model decides."""
+    """No task is begun if the probability of no call is above this. Unset, the model decides."""
     lora: str | None = None
     """The folder or hub name of a LoRA adapter. The engine needs `enable_lora=True`."""
     priority: int = 0

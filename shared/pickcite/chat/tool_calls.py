@@ -47,8 +47,9 @@ class Calls:
             inclination = await step.inclination()
             self.probability = inclination.probability
             wanted = inclination.calls(settings.none_above)
-        # Left to decide, a model may say a few words first and then call after all.
-        may_speak = may_speak and not wanted and settings.none_above is None
+        # Left to decide, or within a task, a model may say a few words and then call after all.
+        is_free = settings.none_above is None or bool(self.conversation.calls)
+        may_speak = may_speak and not wanted and is_free
         if may_speak and isinstance(step, NativeStep) and step.opener:
             async with aclosing(step.prose()) as pieces:
                 async for piece in pieces:
