@@ -7,6 +7,7 @@ import os
 import sys
 
 SWITCH = "PICKCITE_CPU"
+INT8 = "int8"
 
 
 def register() -> str | None:

@@ -25,7 +25,7 @@ def prepare_prefill_inputs_cpu(
     prefill_len: Tensor,
     computed: Tensor,
 ) -> None:
-    # `next_prefill_tokens` is read only by speculative decoding, which the platform refuses.
+    # `next_prefill_tokens` is read only by draft models, which the platform refuses.
     done, lengths = computed.tolist(), prefill_len.tolist()
     for row, start, end in _requests(rows, starts):
         if done[row] < lengths[row]:
@@ -71,16 +71,19 @@ def post_update_cpu(
     all_token_ids: Tensor,
     total_len: Tensor,
 ) -> None:
-    live = rows >= 0
     steps = -num_rejected if starts is None else starts[: len(rows) + 1].diff() - num_rejected
-    computed[rows[live]] += steps[live].to(computed.dtype)
-    grew = live & (num_sampled > 0)
-    grown, tokens = rows[grew].long(), sampled[grew, 0].long()
-    last_sampled.view(-1)[grown] = tokens.to(last_sampled.dtype)
-    all_token_ids[grown, total_len[grown].long()] = tokens.to(all_token_ids.dtype)
-    total_len[grown] += 1
-    if output_counts is not None:
-        output_counts[grown, tokens] += 1
+    done, last, lengths = computed.numpy(), last_sampled.view(-1).numpy(), total_len.numpy()
+    found = zip(rows.tolist(), steps.tolist(), sampled.tolist(), num_sampled.tolist(), strict=True)
+    for row, step, tokens, count in found:
+        if row < 0:
+            continue
+        done[row] += step
+        # A draft can reach past the context's end, where the scheduler ends the request.
+        for token in tokens[: min(count, all_token_ids.shape[1] - lengths[row])]:
+            all_token_ids[row, lengths[row]] = last[row] = token
+            lengths[row] += 1
+            if output_counts is not None:
+                output_counts[row, token] += 1
 
 
 def gather_block_table_cpu(

@@ -6,6 +6,7 @@ import torch
 from vllm import envs
 from vllm.platforms.cpu import CpuPlatform
 
+from pickcite.engines.cpu import INT8
 from pickcite.engines.cpu.sizing import has_native_bfloat16, size_cache
 from pickcite.errors import UnsupportedError
 
@@ -14,13 +15,20 @@ if TYPE_CHECKING:
 
 # Only whole blocks are cached, and on a CPU recomputing a token costs far more than tracking one.
 _BLOCK_SIZE = 2
+_SCHEDULER = "pickcite.engines.cpu.scheduler.CpuScheduler"
 
 
 class TorchCpuPlatform(CpuPlatform):
     @property
     def supported_dtypes(self) -> list[torch.dtype]:
-        """What `dtype="auto"` picks from. Emulated bfloat16 is several times slower."""
+        """What `dtype="auto"` picks from. bfloat16 is faster only where it is native."""
         return [torch.bfloat16, torch.float32] if has_native_bfloat16() else [torch.float32]
+
+    @classmethod
+    def pre_register_and_update(cls, parser: Any = None) -> None:
+        from pickcite.engines.cpu import int8
+
+        int8.register()
 
     @classmethod
     def import_kernels(cls) -> None:
@@ -54,6 +62,8 @@ class TorchCpuPlatform(CpuPlatform):
         from vllm.config import CompilationMode
 
         vllm_config.scheduler_config.async_scheduling = False
+        if vllm_config.scheduler_config.scheduler_cls is None:
+            vllm_config.scheduler_config.scheduler_cls = _SCHEDULER
         vllm_config.parallel_config.worker_cls = "pickcite.engines.cpu.worker.TorchCpuWorker"
         vllm_config.kernel_config.enable_jit_warmup = False
         compilation = vllm_config.compilation_config
@@ -81,11 +91,11 @@ def _check_runnable(config: "VllmConfig") -> None:
     layer_types = getattr(model.hf_text_config, "layer_types", None) or ()
     refuse(
         {
-            f"{model.quantization} quantization": model.quantization,
+            f"{model.quantization} quantization": model.quantization not in (None, INT8),
             f"a {config.cache_config.cache_dtype} KV cache": config.cache_config.cache_dtype
             != "auto",
             "tensor, pipeline or data parallelism": parallel.world_size_across_dp > 1,
-            "speculative decoding": config.speculative_config,
+            "a speculative_config": config.speculative_config,
             "mixture-of-experts layers": model.is_moe,
             "state-space or linear-attention layers": model.is_hybrid or model.is_attention_free,
             "chunked local attention": "chunked_attention" in layer_types,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import psutil
 import torch
 
+from pickcite.engines.cpu import INT8
 from pickcite.errors import UnsupportedError
 
 if TYPE_CHECKING:
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 _GIB = 2**30
 _CACHE_TOKENS = 32_768
 _MAX_CACHE_BYTES = 4 * _GIB
+# Who asks for int8 is often short of memory.
+_MAX_CACHE_BYTES_AT_INT8 = 1 * _GIB
 _WORKING_BYTES = 1 * _GIB
 
 
@@ -39,9 +42,10 @@ def size_cache(config: "VllmConfig") -> None:
     if spare < 2048 * per_token:
         raise WeightsTooLargeError(
             f"{model.model} needs about {(weights + _WORKING_BYTES) / _GIB:.1f} GiB and a KV cache "
-            f"in {model.dtype}, but {available / _GIB:.1f} GiB of memory is free."
+            f"in {model.quantization or model.dtype}, but {available / _GIB:.1f} GiB of memory is free."
         )
-    size = min(_CACHE_TOKENS * per_token, _MAX_CACHE_BYTES, spare // 2)
+    most = _MAX_CACHE_BYTES_AT_INT8 if model.quantization == INT8 else _MAX_CACHE_BYTES
+    size = min(_CACHE_TOKENS * per_token, most, spare // 2)
     if model.original_max_model_len != -1:
         size = max(size, (model.max_model_len + 4 * cache.block_size) * per_token)
     cache.kv_cache_memory_bytes = size
@@ -54,11 +58,12 @@ def _footprint(config: "VllmConfig") -> tuple[int, int]:
     keys_and_values = 2 * model.get_total_num_kv_heads() * model.get_head_size()
     inner = getattr(model.hf_text_config, "intermediate_size", None)
     inner = inner if isinstance(inner, int) else 4 * hidden
-    weights = hidden * (
-        layers * (2 * hidden + keys_and_values + 3 * inner) + model.get_vocab_size()
-    )
+    body = hidden * layers * (2 * hidden + keys_and_values + 3 * inner)
+    table = hidden * model.get_vocab_size()
     assert isinstance(model.dtype, torch.dtype)
-    return layers * keys_and_values * model.dtype.itemsize, weights * model.dtype.itemsize
+    size = model.dtype.itemsize
+    weights = table * size + (body + table if model.quantization == INT8 else body * size)
+    return layers * keys_and_values * size, weights
 
 
 def _available_bytes() -> int:

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from vllm import _cpu_ops
 from vllm.v1.sample.ops.topk_topp_sampler import apply_top_k_top_p_pytorch
 from vllm.v1.worker.cpu_worker import CPUWorker
 from vllm.v1.worker.gpu_worker import Worker
 
-from pickcite.engines.cpu import heap
+from pickcite.engines.cpu import INT8, heap
 from pickcite.engines.cpu.fused import fuse_layers
 from pickcite.engines.cpu.kernels import KERNELS
 from pickcite.engines.cpu.linear import pack_weights
+from pickcite.engines.cpu.runner import DraftingRunner
 
 
 class TorchCpuWorker(CPUWorker):
@@ -28,16 +28,17 @@ class TorchCpuWorker(CPUWorker):
             super().init_device()  # type: ignore[no-untyped-call]
         finally:
             torch.set_num_threads = set_num_threads
+        self.model_runner.__class__ = DraftingRunner  # type: ignore[assignment]
 
     def load_model(self, *args: Any, **kwargs: Any) -> None:
         threads = torch.get_num_threads()
         super().load_model(*args, **kwargs)
         torch.set_num_threads(threads)  # vLLM drops to one thread, which suits a GPU.
         runner: Any = self.model_runner
-        pack_weights(runner.model, keep_originals=self.lora_config is not None)
+        int8 = self.model_config.quantization == INT8
+        pack_weights(runner.model, int8=int8, keep_originals=self.lora_config is not None)
         heap.trim()
         fuse_layers(runner.model)
-        runner.structured_outputs_worker.apply_grammar_bitmask = _apply_grammar_bitmask
 
     def determine_available_memory(self) -> int:
         assert self.cache_config.kv_cache_memory_bytes is not None
@@ -66,13 +67,3 @@ def _top_k_top_p(
     logits: torch.Tensor, k: torch.Tensor | None, p: torch.Tensor | None, *_: object, **__: object
 ) -> torch.Tensor:
     return apply_top_k_top_p_pytorch(logits, k, p, allow_cpu_sync=True)
-
-
-def _apply_grammar_bitmask(
-    logits: torch.Tensor, batch: Any, request_ids: list[str], bitmask: np.ndarray[Any, Any]
-) -> None:
-    """vLLM's version spends milliseconds a token unpacking bits through 64-bit indices."""
-    rows = {request_id: row for row, request_id in enumerate(batch.req_ids)}
-    for request_id, words in zip(request_ids, bitmask, strict=True):
-        banned = np.unpackbits(~words.view(np.uint8), count=logits.shape[1], bitorder="little")
-        logits[rows[request_id]].masked_fill_(torch.from_numpy(banned.view(bool)), -torch.inf)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import warnings
 from typing import Any
 
 from vllm.config import DeviceConfig, ModelConfig, StructuredOutputsConfig, VllmConfig
@@ -9,6 +10,8 @@ from vllm.engine.arg_utils import EngineArgs
 from vllm.platforms import current_platform
 from vllm.usage.usage_lib import UsageContext
 
+from pickcite.engines.cpu import INT8
+from pickcite.engines.cpu.platform import TorchCpuPlatform
 from pickcite.engines.cpu.sizing import WeightsTooLargeError
 from pickcite.errors import InputError, UnsupportedError
 
@@ -39,15 +42,32 @@ def create_config(model: str, options: dict[str, Any]) -> VllmConfig:
         enable_in_reasoning=True,
     )
     defaults = defaults_for(options, on_cpu=current_platform.is_cpu())
+    if options.get("quantization") == INT8:
+        if not isinstance(current_platform, TorchCpuPlatform):
+            raise UnsupportedError(
+                "quantization='int8' is for pickcite's CPU platform, and vLLM runs on "
+                f"{current_platform.device_type} by itself here. Name one of vLLM's own methods."
+            )
+        # No product is computed in it, and it halves the cache and the embedding table.
+        defaults = defaults | {"dtype": "bfloat16"}
     arguments = {**defaults, **options, "model": model, "structured_outputs_config": structured}
     try:
         # The context gives a GPU the batch sizes of `vllm.LLM`.
         config = EngineArgs(**arguments).create_engine_config(UsageContext.LLM_CLASS)
     except WeightsTooLargeError:
-        if options.get("dtype", "auto") != "auto":
+        if options.get("dtype", "auto") != "auto" or options.get("quantization"):
             raise
-        return create_config(model, options | {"dtype": "bfloat16"})
+        return _narrower(model, options)
     _use_hf_tokenizer(config.model_config)
+    return config
+
+
+def _narrower(model: str, options: dict[str, Any]) -> VllmConfig:
+    try:
+        return create_config(model, options | {"dtype": "bfloat16"})
+    except WeightsTooLargeError:
+        config = create_config(model, options | {"quantization": INT8})
+    warnings.warn(f"{model} does not fit in memory at 16 bits, so it runs in int8.", stacklevel=2)
     return config
 
 

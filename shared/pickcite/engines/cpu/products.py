@@ -1,0 +1,150 @@
+"""Matrix products from weights of 16 or 8 bits, which are widened in registers.
+
+The weights are read once, from end to end. Each input's sums are formed in the same order whatever
+its neighbours, so its result does not depend on them at all.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from pickcite.engines.cpu.primitives import WRITABLE, Array, array, compiled, widened
+from pickcite.engines.cpu.threads import PARALLEL, on_threads, pointer, take_next
+from pickcite.engines.cpu.tiles import GROUP, HEIGHT, WIDTH, add_tile
+
+# The outputs that a thread takes at a time.
+_BLOCK = 64
+_PANELS = _BLOCK // WIDTH
+_PACKED_AT_ONCE = 8 * _BLOCK
+_CACHE_LINE = 64
+_callback: Callable[..., Any] = numba.cfunc
+
+
+class Matrix:
+    """A layer's weight, stored as bfloat16, float16 or int8.
+
+    In int8, each GROUP weights of a row share a scale. Inputs are then rounded in the same groups,
+    but to 16 bits, which leaves room for their outliers.
+    """
+
+    def __init__(self, weight: Tensor, stored: torch.dtype) -> None:
+        self._outputs, self._inputs = weight.shape
+        blocks, groups = -(-self._outputs // _BLOCK), -(-self._inputs // GROUP)
+        self._weights = _aligned((blocks, groups, _PANELS, GROUP // 2, WIDTH, 2), stored)
+        self._scales = np.empty((blocks * (stored == torch.int8), groups, _BLOCK), np.float32)
+        self._x_like = np.empty(0, np.int16 if stored == torch.int8 else np.float32)
+        self._work = _worker(self._weights.dtype.type, self._x_like.dtype.type).address
+        for start in range(0, self._outputs, _PACKED_AT_ONCE):
+            self._pack(weight[start : start + _PACKED_AT_ONCE], start // _BLOCK, stored)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        """`x @ weight.T`, in float32."""
+        rows = array((x if x.dtype in WRITABLE else x.float()).contiguous())
+        packed = self._weights, self._scales, self._x_like
+        threads = PARALLEL, self._work, torch.get_num_threads()
+        out = _multiply(rows.reshape(-1, self._inputs), *packed, *threads)
+        return torch.from_numpy(out[:, : self._outputs].reshape(*x.shape[:-1], self._outputs))
+
+    def _pack(self, rows: Tensor, block: int, stored: torch.dtype) -> None:
+        padding = (0, -self._inputs % GROUP, 0, -len(rows) % _BLOCK)
+        rows = torch.nn.functional.pad(rows, padding) if any(padding) else rows
+        grouped = rows.reshape(len(rows) // _BLOCK, _BLOCK, -1, GROUP)
+        blocks = slice(block, block + len(grouped))
+        if stored == torch.int8:
+            scales = grouped.abs().amax(-1, keepdim=True).float().clamp_(min=1e-30) / 127
+            self._scales[blocks] = scales[..., 0].transpose(1, 2).numpy()
+            grouped = (grouped / scales).round_()
+        # A pair of columns moves as one number.
+        pair = torch.int16 if stored == torch.int8 else torch.int32
+        pairs = grouped.to(stored).contiguous().view(pair).unflatten(1, (_PANELS, WIDTH))
+        target = torch.from_numpy(self._weights[blocks]).view(pair)[..., 0]
+        target.copy_(pairs.permute(0, 3, 1, 4, 2))
+
+
+def _aligned(shape: tuple[int, ...], dtype: torch.dtype) -> Array:
+    """NumPy asks for huge pages, which PyTorch does not, but aligns less."""
+    size = int(np.prod(shape)) * dtype.itemsize
+    memory = np.empty(size + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return array(torch.from_numpy(memory[start : start + size]).view(dtype)).reshape(shape)
+
+
+@compiled
+def _multiply(
+    x: Array, weights: Array, scales: Array, x_like: Array, parallel: int, work: int, threads: int
+) -> Array:
+    blocks, groups = weights.shape[:2]
+    grouped = np.zeros((groups, len(x), GROUP), x_like.dtype)
+    x_scales = np.empty((groups, len(x)), np.float32)
+    for row in range(len(x)):
+        for group in range(groups):
+            values, into = x[row, group * GROUP : (group + 1) * GROUP], grouped[group, row]
+            if len(scales):
+                x_scales[group, row] = _round(values, into)
+            else:
+                for i in range(len(values)):
+                    into[i] = widened(values[i])
+    out = np.empty((len(x), blocks * _BLOCK), np.float32)
+    arrays = out.ctypes.data, grouped.ctypes.data, x_scales.ctypes.data
+    sizes = np.uint64(0), np.uint64(blocks), np.uint64(groups), np.uint64(len(x))
+    job = np.array((*sizes, *arrays, weights.ctypes.data, scales.ctypes.data))
+    on_threads(parallel, work, min(threads, blocks), job, (grouped, x_scales))
+    return out
+
+
+@compiled
+def _round(values: Array, into: Array) -> Any:
+    # Magnitudes order like their bits, and a maximum of integers can be vectorized.
+    top = np.int32(0)
+    for i in range(len(values)):
+        top = max(top, np.int32(np.float32(widened(values[i])).view(np.int32) & 0x7FFFFFFF))
+    scale = np.int32(top).view(np.float32) / np.float32(32767) + np.float32(1e-30)
+    for i in range(len(values)):
+        into[i] = np.int32(np.rint(widened(values[i]) / scale))
+    return scale
+
+
+@cache
+def _worker(stored: Any, x_type: Any) -> Any:
+    """What each thread runs: it takes blocks of outputs until none is left."""
+
+    def work(address: Any) -> None:
+        job = numba.carray(address, 9, np.int64)
+        blocks, groups, rows = job[1], job[2], job[3]
+        out = numba.carray(pointer(job[4]), (rows, blocks * _BLOCK), np.float32)
+        x = numba.carray(pointer(job[5]), (groups, rows, GROUP), x_type)
+        x_scales = numba.carray(pointer(job[6]), (groups, rows), np.float32)
+        weights = numba.carray(pointer(job[7]), (blocks, groups, _PANELS, GROUP * WIDTH), stored)
+        scales = numba.carray(pointer(job[8]), (blocks, groups, _PANELS, WIDTH), np.float32)
+        # Rows of `out` can be a power of two apart, and would then evict each other.
+        sums = np.empty((_PANELS, rows, WIDTH), np.float32)
+        tiles = -(-rows // HEIGHT)
+        for _ in range(blocks):
+            block = take_next(address)
+            if block >= blocks:
+                break
+            sums[:] = 0
+            for group in range(groups):
+                for tile in range(tiles):
+                    start, end = tile * rows // tiles, (tile + 1) * rows // tiles
+                    for panel in range(_PANELS):
+                        add_tile(
+                            sums[panel, start:],
+                            x[group, start:],
+                            x_scales[group, start:],
+                            weights[block, group, panel],
+                            scales[block, group, panel],
+                            end - start,
+                        )
+            for row in range(rows):
+                for panel in range(_PANELS):
+                    into, found = out[row, block * _BLOCK + panel * WIDTH :], sums[panel, row]
+                    for lane in range(WIDTH):
+                        into[lane] = found[lane]
+
+    return _callback(numba.void(numba.types.voidptr), cache=True, error_model="numpy")(work)
