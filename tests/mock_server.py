@@ -29,6 +29,7 @@ class MockServer(ThreadingHTTPServer):
         self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.server_port}"
         self.cards = [{"id": "mock", "root": tokenizer, "max_model_len": 1000}]
         self.script, self.requests, self.keys, self.tokens = [], [], [], None
+        self.several_prompts = True
         self.enforces, self.max_labels, self.first_words = True, 256, "Hi"
         """How it answers what `connect` tries, which takes nothing from the script."""
         self.released = threading.Event()
@@ -51,6 +52,11 @@ class _Handler(BaseHTTPRequestHandler):
             self.reply(200 if self.server.tokens else 404, {"tokens": self.server.tokens})
         elif (prompt := self.body.get("prompt")) == byte_vocabulary().encode("Hi"):
             self._answer_a_trial()
+        elif prompt == [byte_vocabulary().encode("Hi")] * 2:
+            (read() if self.server.several_prompts else refuse(400, "Invalid prompt"))(self)
+        elif isinstance(prompt, list) and isinstance(prompt[0], list):
+            self.server.requests.append(self.body)
+            self.server.script.pop(0)(self)
         elif isinstance(prompt, list) and "17 + 26" in byte_vocabulary().decode(prompt):
             stream(self.server.first_words, encode=byte_vocabulary().encode)(self)
         else:
@@ -94,8 +100,11 @@ def read(logprob=-2.0, model="mock", max_labels=256):
             return refuse(400, "Requested logprob_token_ids is too long")(handler)
         found = {f"token_id:{id_}": logprob for id_ in handler.body["logprob_token_ids"]}
         choice = {"logprobs": {"tokens": [next(iter(found))], "top_logprobs": [found]}}
+        prompt = handler.body["prompt"]
+        count = len(prompt) if isinstance(prompt[0], list) else 1
+        choices = [choice | {"index": index} for index in range(count)]
         return handler.reply(
-            200, {"model": model, "choices": [choice], "usage": {"prompt_tokens": 3}}
+            200, {"model": model, "choices": choices, "usage": {"prompt_tokens": 3}}
         )
 
     return reply

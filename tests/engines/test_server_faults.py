@@ -223,6 +223,16 @@ def test_labels_are_asked_in_groups_that_the_server_takes(mock):
     assert [len(request["logprob_token_ids"]) for request in mock.requests] == [128, 72]
 
 
+@pytest.mark.parametrize(("several", "requests"), [(True, 2), (False, 5)])
+def test_a_prompts_later_branches_go_together_where_the_server_takes_that(mock, several, requests):
+    mock.several_prompts = several
+    mock.script += [read(-4.0)] * requests
+    reads = [Read(PROMPT, (7, 10 + n), (4,) * n) for n in range(5)]
+    readings = pickcite.connect(mock.url).read(reads)
+    assert [reading.logprobs for reading in readings] == [(-4.0, -4.0)] * 5
+    assert len(mock.requests) == requests
+
+
 def test_a_stop_string_is_told_from_an_end_where_a_gateway_drops_the_reason(mock):
     mock.script += [stream("One", encode=lambda text: byte_vocabulary().encode("One, two"))]
     found = pickcite.connect(mock.url).generate(PROMPT, pickcite.Sampling(stop=[", "]))

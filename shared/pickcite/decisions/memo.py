@@ -21,7 +21,8 @@ class Memo(Generic[T]):
         own.set_running_or_notify_cancel()  # So that a cancelled waiter cannot cancel it.
         while (shared := self._claim(key, own)) is not own:
             # None: whoever was computing it failed or was cancelled, and another takes over.
-            if (result := await asyncio.wrap_future(shared)) is not None:
+            result = shared.result() if shared.done() else await asyncio.wrap_future(shared)
+            if result is not None:
                 return result
         try:
             result = await compute()

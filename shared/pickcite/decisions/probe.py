@@ -5,16 +5,18 @@ from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from pickcite.decisions import trie
 from pickcite.engines import Engine
 from pickcite.errors import InputError, UnsupportedError
 from pickcite.prompts import Renderer, TokenizedPrompt
+from pickcite.prompts.turns import Turns
 
 
 class ReplyStart:
     """How every read's prompt ends, and what leads from there to the reply's text."""
 
     def __init__(self, renderer: Renderer) -> None:
-        self._vocabulary = renderer.vocabulary
+        self._vocabulary, self.turns = renderer.vocabulary, Turns(renderer)
         try:
             first, second = (
                 renderer.render([{"role": "user", "content": text}], None, no_thinking()).token_ids
@@ -36,6 +38,7 @@ class ReplyStart:
         self._text = self._vocabulary.decode(self._tail) + lead
         self._ids = self._vocabulary.encode(self._text)
         self.tokens = lru_cache(maxsize=8192)(self._tokens)
+        self.branches = lru_cache(maxsize=256)(self._branches)
 
     def reached_from(self, prompt: TokenizedPrompt) -> TokenizedPrompt:
         if prompt.token_ids[len(prompt.token_ids) - len(self._tail) :] != self._tail:
@@ -53,6 +56,13 @@ class ReplyStart:
                 f"This model cannot be read: {reply!r} merges with the end of its chat prompt."
             )
         return tuple(ids[len(self._ids) :])
+
+    def _branches(self, opening: str, labels: tuple[str, ...]) -> list[trie.Branch]:
+        spelt, start = [self.tokens(opening + label) for label in labels], self.tokens(opening)
+        # A label can merge with the opening's last token, which then belongs to the label.
+        while any(label[: len(start)] != start for label in spelt):
+            start = start[:-1]
+        return trie.branches(spelt, len(start))
 
     def check_single_tokens(self, labels: Sequence[str]) -> None:
         seen = set()
@@ -73,6 +83,10 @@ def reply_start(engine: Engine) -> ReplyStart:
     if engine not in _starts:
         _starts[engine] = ReplyStart(engine.renderer)
     return _starts[engine]
+
+
+def is_probed(engine: Engine) -> bool:
+    return engine in _starts
 
 
 def no_thinking(chat_template_kwargs: dict[str, Any] | None = None) -> dict[str, Any]:

@@ -40,6 +40,10 @@ class Question:
             if count > 1:
                 raise InputError(f"The option {name!r} is listed {count} times.")
 
+    def __hash__(self) -> int:
+        """Plans are looked up by their question for each input, and it may have many options."""
+        return hash((self.instructions, len(self.options), self.options[0], self.options[-1]))
+
     @classmethod
     def yes_no(cls, instructions: str, yes: str | None = None, no: str | None = None) -> Self:
         return cls("yes_no", instructions, (Option("yes", yes), Option("no", no)))

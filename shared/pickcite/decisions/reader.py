@@ -3,15 +3,16 @@
 import asyncio
 import hashlib
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 from pickcite import concurrency
 from pickcite.decisions import delegated, trie
 from pickcite.decisions.memo import Memo
-from pickcite.decisions.probe import no_thinking, reply_start
+from pickcite.decisions.probe import is_probed, no_thinking, reply_start
 from pickcite.decisions.questions import MAX_QUESTIONS, Answer, Question
 from pickcite.decisions.state import text_and_images
 from pickcite.decisions.strategies import Layout, ReadStrategy, resolve
@@ -24,7 +25,9 @@ from pickcite.prompts.messages import image_part
 _LONG_STATE = 400
 _LOW_MASS = 0.5
 
-_constants: WeakKeyDictionary[Engine, Memo[Answer]] = WeakKeyDictionary()
+T = TypeVar("T")
+
+_constants: WeakKeyDictionary[Engine, Memo[Any]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -39,13 +42,27 @@ class _Plan:
         names, logprobs = self.layout.labels, [reading.logprobs for reading in readings]
         probabilities, mass = trie.label_probabilities(len(names), self.branches, logprobs)
         # The prompt counts once. Later branches add only the tokens that they had to compute.
-        usage, *later = (reading.usage for reading in readings)
-        prompt = usage.input_tokens
-        for more in later:
-            cached = prompt if more.cached_tokens is None else more.cached_tokens
-            usage += replace(more, input_tokens=more.input_tokens - cached, cached_tokens=0)
+        first, *later = (reading.usage for reading in readings)
+        computed = sum(
+            more.input_tokens - _or(more.cached_tokens, first.input_tokens) for more in later
+        )
+        output = sum(more.output_tokens for more in later)
+        written = sum(more.cache_write_tokens or 0 for more in later)
+        usage = first + Usage(computed, output, cache_write_tokens=written)
         on_label = readings[0].top_token in self.reads[0].labels
         return Answer(dict(zip(names, probabilities, strict=True)), mass, on_label, usage)
+
+
+@dataclass(frozen=True)
+class _Weighed:
+    answer: Answer
+    logs: dict[str, float]
+    """Of its probabilities, each raised to its layout's weight."""
+
+    @classmethod
+    def of(cls, layout: Layout, answer: Answer) -> Self:
+        found = answer.probabilities.items()
+        return cls(answer, {n: layout.weight * math.log(p or math.ulp(0)) for n, p in found})
 
 
 @dataclass(frozen=True)
@@ -67,13 +84,19 @@ class Reader:
             )
         if self.engine.decider:
             return await self._delegate(state, questions)
-        groups, plans = await asyncio.to_thread(self._plan_all, state, questions, state_first)
+        plan = partial(self._plan_all, state, questions, state_first)
+        groups, plans = (
+            plan() if self._is_slight(state, questions) else await asyncio.to_thread(plan)
+        )
         constants = [layout for group in groups for layout in group if layout.constant]
-        recalled = await concurrency.gather(map(self._recall, constants))
-        fresh = await concurrency.gather(map(self._credited, plans, await self._read(plans)))
-        answers = {True: iter(recalled), False: iter(fresh)}
+        recalled = await self._recall(constants)
+        fresh = await self._read(plans)
+        if any(answer.label_mass < _LOW_MASS for answer in fresh):
+            fresh = await concurrency.gather(map(self._credited, plans, fresh))
+        weighed = (_Weighed.of(plan.layout, one) for plan, one in zip(plans, fresh, strict=True))
+        answers = {True: iter(recalled), False: weighed}
         return [
-            _pooled(question, [(layout.weight, next(answers[layout.constant])) for layout in group])
+            _pooled(question, [next(answers[layout.constant]) for layout in group])
             for question, group in zip(questions, groups, strict=True)
         ]
 
@@ -84,7 +107,7 @@ class Reader:
             [answer] = await self.ask(state, [question])
             return replace(answer, usage=Usage())
 
-        return await self._once((self.strategy, state, question), ask)
+        return await self._once((repr(self.strategy), state, question), ask)
 
     async def _delegate(self, state: object, questions: Sequence[Question]) -> list[Answer]:
         own = {
@@ -116,17 +139,26 @@ class Reader:
         mass = min(1.0, answer.label_mass + other.label_mass * agreed)
         return replace(answer, label_mass=mass, usage=answer.usage + other.usage)
 
-    async def _recall(self, layout: Layout) -> Answer:
-        async def read() -> Answer:
+    async def _recall(self, layouts: Sequence[Layout]) -> list[_Weighed]:
+        async def read(layout: Layout) -> _Weighed:
             [answer] = await self._read([await asyncio.to_thread(self._plan, layout)])
-            return replace(answer, usage=Usage())
+            return _Weighed.of(layout, replace(answer, usage=Usage()))
 
-        return await self._once(layout, read)
+        def each() -> Awaitable[list[_Weighed]]:
+            return concurrency.gather(self._once(_key(one), partial(read, one)) for one in layouts)
 
-    async def _once(self, what: object, read: Callable[[], Awaitable[Answer]]) -> Answer:
-        asked = (self.history, self.chat_template_kwargs, what, self.scheduling.lora)
-        key = hashlib.sha256(repr(asked).encode()).digest()
-        return await _constants.setdefault(self.engine, Memo()).get(key, read)
+        return await self._once(tuple(map(_key, layouts)), each) if layouts else []
+
+    async def _once(self, what: Hashable, read: Callable[[], Awaitable[T]]) -> T:
+        setting = repr((self.history, self.chat_template_kwargs, self.scheduling.lora))
+        key = hashlib.sha256(setting.encode()).digest(), what
+        found: T = await _constants.setdefault(self.engine, Memo()).get(key, read)
+        return found
+
+    def _is_slight(self, state: object, questions: Sequence[Question]) -> bool:
+        """Whether planning takes less time than handing it to a thread."""
+        is_short = isinstance(state, str) and len(state) <= _LONG_STATE
+        return is_short and len(questions) == 1 and not self.history and is_probed(self.engine)
 
     def _plan_all(
         self, state: object, questions: Sequence[Question], state_first: bool | None
@@ -142,48 +174,46 @@ class Reader:
         return groups, [self._plan(layout, images) for layout in varying]
 
     def _plan(self, layout: Layout, images: Sequence[str] = ()) -> _Plan:
-        start = reply_start(self.engine)
-        # Images come first, so that every question about them finds them cached.
-        content = [*map(image_part, images), layout.content] if images else layout.content
-        prompt = self.engine.render(
-            [*self.history, {"role": "user", "content": content}],
-            chat_template_kwargs=no_thinking(self.chat_template_kwargs),
-        )
+        start, arguments = reply_start(self.engine), no_thinking(self.chat_template_kwargs)
+        if images:  # They come first, so that every question about them finds them cached.
+            turn = {"role": "user", "content": [*map(image_part, images), layout.content]}
+            prompt = self.engine.render([*self.history, turn], chat_template_kwargs=arguments)
+        else:
+            prompt = start.turns.render(self.history, layout.content, arguments, layout.shared)
         return self._branch(layout, start.reached_from(prompt))
 
     def _branch(self, layout: Layout, prompt: TokenizedPrompt) -> _Plan:
         start = reply_start(self.engine)
         if layout.single_tokens:
             start.check_single_tokens(list(layout.labels.values()))
-        labels = [start.tokens(layout.opening + label) for label in layout.labels.values()]
-        # A label can merge with the opening's last token, which then belongs to the label.
-        opening = start.tokens(layout.opening)
-        while any(label[: len(opening)] != opening for label in labels):
-            opening = opening[:-1]
-        branches = trie.branches(labels, len(opening))
+        branches = start.branches(layout.opening, tuple(layout.labels.values()))
         reads = [Read(prompt, tuple(b.labels_by_token), b.reply) for b in branches]
         self.engine.renderer.check_fits(len(prompt.token_ids) + max(len(r.reply) for r in reads))
         return _Plan(layout, branches, reads)
+
+
+def _or(count: int | None, unreported: int) -> int:
+    return unreported if count is None else count
 
 
 def _size(question: Question) -> int:
     return len(question.instructions) + sum(len(str(option)) for option in question.options)
 
 
-def _pooled(question: Question, weighted: list[tuple[float, Answer]]) -> Answer:
-    first = weighted[0][1]
-    logs = {
-        name: sum(w * math.log(max(a.probabilities[name], math.ulp(0))) for w, a in weighted)
-        for name in first.probabilities
-        if all(name in answer.probabilities for _, answer in weighted)
-    }
-    total, share = (
-        trie.log_sum(list(logs.values())),
-        sum(map(first.probabilities.__getitem__, logs)),
-    )
+def _key(layout: Layout) -> Hashable:
+    labels = tuple(layout.labels), tuple(layout.labels.values())
+    return layout.content, layout.opening, layout.weight, layout.single_tokens, *labels
+
+
+def _pooled(question: Question, weighed: list[_Weighed]) -> Answer:
+    first, logs = weighed[0].answer, weighed[0].logs
+    for one in weighed[1:]:
+        logs = {name: log + one.logs[name] for name, log in logs.items() if name in one.logs}
+    total = trie.log_sum(list(logs.values()))
+    share = sum(map(first.probabilities.__getitem__, logs))
     found = first.probabilities | {n: share * math.exp(log - total) for n, log in logs.items()}
     return replace(
         first,
         probabilities={option.name: min(1.0, found[option.name]) for option in question.options},
-        usage=sum((answer.usage for _, answer in weighted), Usage()),
+        usage=sum((one.answer.usage for one in weighed), Usage()),
     )

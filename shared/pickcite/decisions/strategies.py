@@ -3,6 +3,7 @@
 import json
 import string
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Protocol, runtime_checkable
 
 from pickcite.decisions.questions import Option, Question
@@ -25,6 +26,8 @@ class Layout:
     """Whether it is the same for every state, so that it is read once and remembered."""
     paraphrases: dict[str, str] | None = None
     """Other replies for the options, which count towards a low label mass where they agree."""
+    shared: int = 0
+    """How many of the content's first characters are the same for every state."""
 
 
 @runtime_checkable
@@ -72,21 +75,8 @@ class Names:
     """How much of a choice's bias, read on inputs that say nothing, is taken out."""
 
     def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
-        layout = _names_layout(state, question, state_first)
-        catch_all = {option.name for option in question.options if option.catch_all}
-        labels = {name: text for name, text in layout.labels.items() if name not in catch_all}
-        if question.kind != "choice" or not self.prior_weight or len(labels) < 2:
-            return [layout]
-        # With the state first, each of these would cost the whole question again.
-        vague = _VAGUE_INPUTS[:1] if state_first else _VAGUE_INPUTS
-        weight = -self.prior_weight / len(vague)
-        priors = (_names_layout(text, question, state_first) for text in vague)
-        # Among few options, a model often copies an option's line from its start.
-        copies = {o.name: f"{o.description} =>" for o in question.options if o.description}
-        return [
-            replace(layout, paraphrases=copies),
-            *(replace(prior, labels=labels, weight=weight, constant=True) for prior in priors),
-        ]
+        first, *priors = _names_form(question, state_first, self.prior_weight)
+        return [_about(state, first, state_first), *priors]
 
 
 _VAGUE_INPUTS = (
@@ -99,7 +89,31 @@ _VAGUE_INPUTS = (
 )
 
 
-def _names_layout(state: str, question: Question, state_first: bool) -> Layout:
+@lru_cache(maxsize=256)
+def _names_form(question: Question, state_first: bool, prior_weight: float) -> list[Layout]:
+    """The layouts of a question. The first still lacks its input."""
+    layout = _names_task(question)
+    catch_all = {option.name for option in question.options if option.catch_all}
+    labels = {name: text for name, text in layout.labels.items() if name not in catch_all}
+    if question.kind != "choice" or not prior_weight or len(labels) < 2:
+        return [layout]
+    # With the state first, each of these would cost the whole question again.
+    vague = _VAGUE_INPUTS[:1] if state_first else _VAGUE_INPUTS
+    prior = replace(layout, labels=labels, weight=-prior_weight / len(vague), constant=True)
+    # Among few options, a model often copies an option's line from its start.
+    copies = {o.name: f"{o.description} =>" for o in question.options if o.description}
+    priors = (_about(text, prior, state_first) for text in vague)
+    return [replace(layout, paraphrases=copies), *priors]
+
+
+def _about(state: str, task: Layout, state_first: bool) -> Layout:
+    if state_first:
+        return replace(task, content=f'Input: "{state}"\n\n{task.content}')
+    start = f"{task.content}\n\n"
+    return replace(task, content=f'{start}Input: "{state}"', shared=len(start))
+
+
+def _names_task(question: Question) -> Layout:
     if question.kind == "choice":
         # Sorted, as the caller's order must not matter.
         options = sorted(question.options, key=lambda option: (option.name.casefold(), option.name))
@@ -113,10 +127,9 @@ def _names_layout(state: str, question: Question, state_first: bool) -> Layout:
         )
         request = 'Reply as {"answer": "<option>"}.'
     task = f"{question.instructions}\n\nOptions:\n{listing}\n\n{request}"
-    parts = [f'Input: "{state}"', task.lstrip()]
     # The closing quote tells a name from a longer one that starts with it.
     labels = {o.name: json.dumps(o.name, ensure_ascii=False)[1:] + "}" for o in options}
-    return Layout("\n\n".join(parts if state_first else parts[::-1]), labels, f'{{"{key}": "')
+    return Layout(task.lstrip(), labels, f'{{"{key}": "')
 
 
 def _choice_line(option: Option) -> str:
@@ -133,7 +146,7 @@ STRATEGIES: dict[str, ReadStrategy] = {
 
 
 def resolve(strategy: str | ReadStrategy) -> ReadStrategy:
-    if isinstance(strategy, ReadStrategy):
+    if not isinstance(strategy, str) and isinstance(strategy, ReadStrategy):
         return strategy
     if strategy not in STRATEGIES:
         raise InputError(f"Unknown strategy {strategy!r}. Choose from {', '.join(STRATEGIES)}.")

@@ -55,4 +55,4 @@ def label_probabilities(
 
 def log_sum(logs: Sequence[float]) -> float:
     top = max(logs)
-    return top + math.log(math.fsum(math.exp(value - top) for value in logs))
+    return top + math.log(math.fsum([math.exp(value - top) for value in logs]))

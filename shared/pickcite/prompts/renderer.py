@@ -49,11 +49,7 @@ class Renderer:
         tools: Tools = None,
         chat_template_kwargs: TemplateArguments = None,
     ) -> TokenizedPrompt:
-        check_chat(messages, tools, chat_template_kwargs)
-        hide = self.vocabulary.hide
-        safe = [self._unjoinable(with_plain_images(message)) for message in hide(messages)]
-        given = (hide(tools) or None, hide(chat_template_kwargs or {}))
-        chat = (self._mend(safe, *given)(safe), *given)
+        chat = self.prepared(messages, tools, chat_template_kwargs)
         if urls := [url for m in messages for part in parts_of(m) if (url := image_url(part))]:
             template = self.check_takes_images()
             if remote := [url for url in urls if not url.startswith("data:")]:
@@ -63,6 +59,16 @@ class Renderer:
             prompt = TokenizedPrompt(self._encode(self.template(*chat)))
         self.check_fits(len(prompt.token_ids))
         return prompt
+
+    def prepared(
+        self, messages: Sequence[Message], tools: Tools, arguments: TemplateArguments
+    ) -> tuple[list[Any], Any, dict[str, Any]]:
+        """What the template is given: checked, and with no control token in users' text."""
+        check_chat(messages, tools, arguments)
+        hide = self.vocabulary.hide
+        safe = [self._unjoinable(with_plain_images(message)) for message in hide(messages)]
+        given = (hide(tools) or None, hide(arguments or {}))
+        return (self._mend(safe, *given)(safe), *given)
 
     def reply_form(self, chat_template_kwargs: TemplateArguments = None) -> replies.ReplyForm:
         arguments = self.vocabulary.hide(chat_template_kwargs or {})
@@ -92,6 +98,11 @@ class Renderer:
                 "the model with a larger max_model_len."
             )
 
+    def check_length(self, text: str) -> None:
+        """Tokenizing megabytes takes seconds, so a long text is first judged by its length."""
+        if len(text) > 16 * self.context_length:
+            self.check_fits(len(text) // self.vocabulary.longest_token, at_least=True)
+
     def check_takes_images(self) -> ImageTemplate:
         if self.image_template is None:
             raise UnsupportedError(
@@ -120,9 +131,7 @@ class Renderer:
         return found
 
     def _encode(self, text: str) -> list[int]:
-        # Tokenizing megabytes takes seconds, so a long text is first judged by its length.
-        if len(text) > 16 * self.context_length:
-            self.check_fits(len(text) // self.vocabulary.longest_token, at_least=True)
+        self.check_length(text)
         return self.vocabulary.encode(text)
 
     def _unjoinable(self, message: Message) -> Message:

@@ -42,7 +42,8 @@ def size_cache(config: "VllmConfig") -> None:
     if spare < 2048 * per_token:
         raise WeightsTooLargeError(
             f"{model.model} needs about {(weights + _WORKING_BYTES) / _GIB:.1f} GiB and a KV cache "
-            f"in {model.quantization or model.dtype}, but {available / _GIB:.1f} GiB of memory is free."
+            f"in {model.quantization or model.dtype}, but {available / _GIB:.1f} GiB of memory "
+            "is free."
         )
     most = _MAX_CACHE_BYTES_AT_INT8 if model.quantization == INT8 else _MAX_CACHE_BYTES
     size = min(_CACHE_TOKENS * per_token, most, spare // 2)

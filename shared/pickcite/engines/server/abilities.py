@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from pickcite.engines.requests import Sampling
 from pickcite.engines.server import wire
-from pickcite.errors import InputError, UnsupportedError
+from pickcite.errors import InputError, PickciteError, UnsupportedError
 
 Post: TypeAlias = Callable[[dict[str, Any]], Awaitable[wire.Completion]]
 """Completes a short prompt with these fields."""
@@ -23,14 +23,28 @@ class Abilities:
     grammar_fault: str | None = None
     """Why no grammar can be used, and the cure."""
     max_labels: int = wire.MAX_LABELS
+    several_prompts: bool = False
+    """Whether one request may hold them. Some gateways take only one."""
 
     def check_grammars(self) -> None:
         if self.grammar_fault:
             raise UnsupportedError(self.grammar_fault)
 
 
-async def find(post: Post, url: str, grammar_backend: str) -> Abilities:
-    return Abilities(await _grammar_fault(post, url, grammar_backend), await _max_labels(post))
+async def find(post: Post, prompt: list[int], url: str, grammar_backend: str) -> Abilities:
+    return Abilities(
+        await _grammar_fault(post, url, grammar_backend),
+        await _max_labels(post),
+        await _takes_several(post, prompt),
+    )
+
+
+async def _takes_several(post: Post, prompt: list[int]) -> bool:
+    try:
+        reply = await post(wire.read_body([0]) | {"prompt": [prompt, prompt]})
+    except PickciteError:
+        return False
+    return sorted(choice.index for choice in reply.choices) == [0, 1]
 
 
 async def _grammar_fault(post: Post, url: str, backend: str) -> str | None:

@@ -57,17 +57,54 @@ class ServerEngine(Engine):
         self.origin, self.grammar_backend = card.root or card.id, grammar_backend
         self.address, self._session, self._relay = session.url, session, Relay()
         self.decider = self._protocol.winnow.on(self) if self._protocol.winnow else None
-        self.abilities = concurrency.run(abilities.find(self._try, session.url, grammar_backend))
+        self._trial = TokenizedPrompt(renderer.vocabulary.encode("Hi"))
+        trying = abilities.find(self._try, self._trial.token_ids, session.url, grammar_backend)
+        self.abilities = concurrency.run(trying)
 
     async def _try(self, fields: dict[str, Any]) -> wire.Completion:
-        body = self._body(TokenizedPrompt(self.renderer.vocabulary.encode("Hi")), Scheduling())
+        body = self._body(self._trial, Scheduling())
         return self._completion(await self._session.json(_ROUTE, body | fields), body)
 
     async def _read(self, reads: Sequence[Read], scheduling: Scheduling) -> list[Reading]:
         self._protocol.check()
-        return await self._relay.call(
-            lambda: concurrency.gather(self._read_one(read, scheduling) for read in reads)
+        found = await self._relay.call(
+            lambda: concurrency.gather(
+                self._read_all(some, scheduling) for some in self._sent(reads)
+            )
         )
+        return [reading for readings in found for reading in readings]
+
+    def _sent(self, reads: Sequence[Read]) -> list[list[Read]]:
+        """By request. A prompt's first read goes alone, to learn how much of it was cached."""
+        requests, labels = list[list[Read]](), set[int]()
+        for at, read in enumerate(reads):
+            labels.update(read.labels)
+            if (
+                self.abilities.several_prompts
+                and at >= 2
+                and reads[at - 2].prompt is reads[at - 1].prompt is read.prompt
+                and max(len(labels), len(requests[-1])) < self.abilities.max_labels
+            ):
+                requests[-1].append(read)
+            else:
+                requests.append([read])
+                labels = set(read.labels)
+        return requests
+
+    async def _read_all(self, reads: list[Read], scheduling: Scheduling) -> list[Reading]:
+        if len(reads) == 1:
+            return [await self._read_one(reads[0], scheduling)]
+        prompts = [[*read.prompt.token_ids, *read.reply] for read in reads]
+        labels = list(dict.fromkeys(label for read in reads for label in read.labels))
+        body = (
+            self._body(reads[0].prompt, scheduling) | wire.read_body(labels) | {"prompt": prompts}
+        )
+        reply, readings = self._completion(await self._session.json(_ROUTE, body), body), []
+        for index, read in enumerate(reads):
+            found, top = reply.logprobs_of(list(read.labels), index)
+            usage = Usage(len(prompts[index]), 1, cached_tokens=None, cache_write_tokens=None)
+            readings.append(Reading(tuple(found[label] for label in read.labels), top, usage))
+        return readings
 
     async def _read_one(self, read: Read, scheduling: Scheduling) -> Reading:
         logprobs, top, usage = dict[int, float](), 0, Usage()

@@ -5,7 +5,7 @@ import json
 import os
 import random
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -45,6 +45,27 @@ class HttpOptions(BaseModel):
     max_retries: int = Field(default=4, ge=0)
     max_connections: int = Field(default=64, ge=1)
     """Further requests wait their turn here."""
+
+
+class _Pool:
+    """A client for each connection: httpx goes through all of a client's for every request."""
+
+    def __init__(self, size: int, new: Callable[[], httpx.AsyncClient]) -> None:
+        self._turns, self._new = asyncio.Semaphore(size), new
+        self.clients = [new()]
+        self._idle = [*self.clients]
+
+    @asynccontextmanager
+    async def lent(self) -> AsyncIterator[httpx.AsyncClient]:
+        async with self._turns:
+            if not self._idle:
+                self.clients.append(self._new())
+                self._idle.append(self.clients[-1])
+            client = self._idle.pop()
+            try:
+                yield client
+            finally:
+                self._idle.append(client)
 
 
 class Session:
@@ -90,21 +111,25 @@ class Session:
         await asyncio.sleep(max(backoff, error.pause))
 
     async def close(self) -> None:
-        await self._pool[1].aclose()
+        for client in self._pool.clients:
+            await client.aclose()
 
     def __getstate__(self) -> None:
         raise UnsupportedError("A connection cannot be pickled, as it may hold an API key.")
 
     @property
-    def _pool(self) -> tuple[asyncio.Semaphore, httpx.AsyncClient]:
+    def _pool(self) -> _Pool:
         """By process: a forked child must not speak on its parent's connections."""
         if os.getpid() not in self._pools:
             self._pools[os.getpid()] = self._new_pool()
         return self._pools[os.getpid()]
 
-    def _new_pool(self) -> tuple[asyncio.Semaphore, httpx.AsyncClient]:
+    def _new_pool(self) -> _Pool:
+        return _Pool(self._options.max_connections, self._new_client)
+
+    def _new_client(self) -> httpx.AsyncClient:
         given, key = self._options, self._key.get_secret_value()
-        return asyncio.Semaphore(given.max_connections), httpx.AsyncClient(
+        return httpx.AsyncClient(
             base_url=self.url,
             headers={"Authorization": f"Bearer {key}"} if key else {},
             verify=self._verify,
@@ -116,10 +141,12 @@ class Session:
     @asynccontextmanager
     async def _request(self, route: str, body: Any) -> AsyncIterator[httpx.Response]:
         method = "GET" if body is None else "POST"
-        turns, client = self._pool
         # No error is chained to httpx's, whose request holds the key.
         try:
-            async with turns, client.stream(method, route, json=body) as response:
+            async with (
+                self._pool.lent() as client,
+                client.stream(method, route, json=body) as response,
+            ):
                 if not response.is_success:
                     await response.aread()
                     wait = response.headers.get("Retry-After", "")
@@ -176,9 +203,9 @@ def _checked_url(url: str) -> str:
     return str(parsed).rstrip("/").removesuffix("/v1")
 
 
-def _trust(verify: Any) -> bool | ssl.SSLContext:
+def _trust(verify: Any) -> ssl.SSLContext:
     if isinstance(verify, bool | ssl.SSLContext):
-        return verify
+        return httpx.create_ssl_context(verify)
     try:
         return ssl.create_default_context(cafile=verify)
     except OSError as error:

@@ -3,13 +3,13 @@
 import math
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from pickcite.engines.constraints import to_grammar
 from pickcite.engines.requests import Constraint, Sampling, Usage
 from pickcite.errors import EngineError, UnsupportedError
 
-T = TypeVar("T")
+T = TypeVar("T", bound=BaseModel)
 
 MAX_LABELS = 256
 
@@ -43,6 +43,7 @@ class _Logprobs(BaseModel):
 
 
 class _Choice(BaseModel):
+    index: int = 0
     text: str = ""
     token_ids: list[int] | None = None
     logprobs: _Logprobs | None = None
@@ -62,16 +63,16 @@ class Completion(BaseModel):
         totals = (counts.prompt_tokens, counts.completion_tokens)
         return Usage(*totals, cache.cached_tokens, cache.created_cache_tokens)
 
-    def logprobs_of(self, labels: list[int]) -> tuple[dict[int, float], int]:
-        """The labels' log-probabilities, and the likeliest token."""
-        found = self.choices[0].logprobs if self.choices else None
+    def logprobs_of(self, labels: list[int], prompt: int = 0) -> tuple[dict[int, float], int]:
+        """The labels' log-probabilities after one of the prompts, and the likeliest token."""
+        found = next((choice.logprobs for choice in self.choices if choice.index == prompt), None)
         if found is None or any(f"token_id:{id_}" not in found.top_logprobs[0] for id_ in labels):
             raise UnsupportedError(
                 "The server did not return the labels' log-probabilities. It, and any router in "
                 "front of it, must support logprob_token_ids, as vLLM does from 0.26."
             )
         values = found.top_logprobs[0]
-        if math.fsum(math.exp(min(value, 1)) for value in values.values()) > 1.01:
+        if max(values.values()) > 1 or sum(map(math.exp, values.values())) > 1.01:
             raise UnsupportedError(
                 "The server returns logits. Start it with --logprobs-mode raw_logprobs."
             )
@@ -81,7 +82,7 @@ class Completion(BaseModel):
 
 def parse(kind: type[T], body: object) -> T:
     try:
-        return TypeAdapter(kind).validate_python(body)
+        return kind.model_validate(body)
     except ValidationError as error:
         fault = error.errors()[0]
         where = ".".join(map(str, fault["loc"]))
