@@ -27,6 +27,7 @@ def parser(description: str | None, rows: int | None) -> argparse.ArgumentParser
     found = argparse.ArgumentParser(description=description)
     found.add_argument("data", type=Path, help="a folder of data sets: see docs/benchmarks.md")
     found.add_argument("--model", default="HuggingFaceTB/SmolLM3-3B")
+    found.add_argument("--quantization", choices=["int8"])
     if rows:
         found.add_argument("--rows", type=int, default=rows)
     found.add_argument("--results", type=Path, default=Path(__file__).parent / "results")
@@ -41,7 +42,9 @@ class Bench:
 
     @classmethod
     def open(cls, arguments: argparse.Namespace) -> "Bench":
-        return cls(pickcite.load(arguments.model), arguments.data, arguments.results)
+        narrow = {"quantization": arguments.quantization} if arguments.quantization else {}
+        results = arguments.results / (arguments.quantization or "")
+        return cls(pickcite.load(arguments.model, **narrow), arguments.data, results)
 
     def rows(self, name: str, split: str = "test") -> list[Row]:
         return read_lines(self.data / name / f"{split}.jsonl")

@@ -4,9 +4,10 @@ import json
 import random
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from functools import partial
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import torch
@@ -15,9 +16,10 @@ from transformers import AutoModelForCausalLM
 from benchmarks.speed.timing import ENGINE_OPTIONS, Race, salt
 from langchain_pickcite import ChatPickcite
 from pickcite import Engine, Sampling, TokenizedPrompt, concurrency
+from pickcite.engines import Read
 from pickcite.engines.vllm.isolation import isolated_start
 
-PREFILL, DECODE = 512, 32
+PREFILL, DECODE, LONG_PROMPT = 512, 32, 2700
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # Forcing one ordinary token gives every side the same number of tokens to write.
 FORCED = {1000: 100.0}
@@ -30,7 +32,7 @@ def _ids(count: int) -> list[int]:
     return [random.randrange(1000, 30_000) for _ in range(count)]
 
 
-def _ours(engine: Engine, sizes: list[tuple[int, int]]) -> None:
+def ours(engine: Engine, sizes: list[tuple[int, int]]) -> None:
     async def one(prompt: int, reply: int) -> None:
         sampling = Sampling(max_tokens=reply, logit_bias=FORCED)
         async for _ in engine.agenerate(TokenizedPrompt(_ids(prompt)), sampling):
@@ -45,11 +47,11 @@ def _seconds(generate: Generate, sizes: list[tuple[int, int]]) -> float:
     return time.perf_counter() - started
 
 
-def _prefill(generate: Generate, repeat: int) -> float:
+def prefill(generate: Generate, repeat: int) -> float:
     return PREFILL / _seconds(generate, [(PREFILL, 1)])
 
 
-def _decode(generate: Generate, repeat: int) -> float:
+def decode(generate: Generate, repeat: int) -> float:
     return DECODE / (_seconds(generate, [(4, DECODE + 1)]) - _seconds(generate, [(4, 1)]))
 
 
@@ -70,31 +72,54 @@ def _transformers(race: Race) -> Generate:
 
 
 def one_stream(race: Race) -> None:
-    sides = partial(_ours, race.bench.engine), _transformers(race)
-    for name, work in (("Prefill", _prefill), ("Decode", _decode)):
-        ours, theirs = (partial(work, side) for side in sides)
-        race.run(f"{name}, against transformers", ours, theirs, "tokens/s")
+    sides = partial(ours, race.bench.engine), _transformers(race)
+    for name, work in (("Prefill", prefill), ("Decode", decode)):
+        own, theirs = (partial(work, side) for side in sides)
+        race.run(f"{name}, against transformers", own, theirs, "tokens/s")
 
 
 def mixed(race: Race) -> None:
     draw, theirs = random.Random(0), _transformers(race)
     sizes = [(draw.randint(16, 256), draw.randint(1, 64)) for _ in range(32)]
-    ours = partial(_ours, race.bench.engine)
-    race.run("32 mixed, against transformers", lambda _: ours(sizes), lambda _: theirs(sizes))
+    own = partial(ours, race.bench.engine)
+    race.run("32 mixed, against transformers", lambda _: own(sizes), lambda _: theirs(sizes))
 
 
-def llama_cpp(race: Race, gguf: Path, build: str) -> None:
-    def theirs(prompt: int, reply: int, repeat: int) -> float:
-        flags = f"-p {prompt} -n {reply} -t {torch.get_num_threads()} -fa 1 -r 1 -o json".split()
-        report = subprocess.run(
-            ["llama-bench", "-m", gguf, *flags], capture_output=True, check=True
+def llama_bench(gguf: Path, flags: str) -> float:
+    """Tokens a second."""
+    flags += f" -t {torch.get_num_threads()} -fa 1 -r 1 -o json"
+    command = ["llama-bench", "-m", gguf, *flags.split()]
+    return float(
+        json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))[0]["avg_ts"]
+    )
+
+
+def against_llama_cpp(race: Race, engine: Engine, gguf: Path) -> None:
+    for name, work, flags in (
+        ("Prefill", prefill, f"-p {PREFILL} -n 0"),
+        ("Decode", decode, f"-p 0 -n {DECODE}"),
+    ):
+        sides = (
+            partial(work, partial(ours, engine)),
+            lambda _, flags=flags: llama_bench(gguf, flags),
         )
-        return float(json.loads(report.stdout)[0]["avg_ts"])
+        race.run(f"{name} in {engine.precision}, against llama.cpp", *sides, "tokens/s")
 
-    ours = partial(_ours, race.bench.engine)
-    for name, work, size in (("Prefill", _prefill, (PREFILL, 0)), ("Decode", _decode, (0, DECODE))):
-        sides = partial(work, ours), partial(theirs, *size)
-        race.run(f"{name}, against {build} llama.cpp", *sides, "tokens/s")
+
+def wait(race: Race) -> None:
+    """Of a short read that comes just after a long prompt."""
+    engine = race.bench.engine
+
+    def read(tokens: int) -> Coroutine[Any, Any, object]:
+        return engine.aread([Read(TokenizedPrompt(_ids(tokens)), (0,))])
+
+    started, long = time.perf_counter(), concurrency.start(read(LONG_PROMPT))
+    time.sleep(0.2)
+    short = _seconds(lambda _: concurrency.run(read(32)), [])
+    long.result()
+    whole = time.perf_counter() - started
+    step = whole * engine._config.scheduler_config.max_num_batched_tokens / LONG_PROMPT
+    print(f"A read waits {short:.1f} s, or {short / step:.1f} steps, of the prompt's {whole:.1f} s")
 
 
 def wrappers(race: Race) -> None:
@@ -116,15 +141,15 @@ def wrappers(race: Race) -> None:
     render = partial(engine.render, chat_template_kwargs=llm.template_arguments)
     ids = [[{"prompt_token_ids": render(chat).token_ids} for chat in batch] for batch in chats]
 
-    def ours(repeat: int) -> None:
+    def own(repeat: int) -> None:
         llm.batch(chats[repeat])
 
     def theirs(repeat: int) -> None:
         bare.generate(ids[repeat], params, use_tqdm=False)
 
-    ours(-1)
+    own(-1)
     theirs(-1)
-    race.run("Wrappers, against bare vLLM", ours, theirs)
+    race.run("Wrappers, against bare vLLM", own, theirs)
     bare.llm_engine.engine_core.shutdown()
 
 

@@ -4,9 +4,11 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from statistics import median
 
+import psutil
 from huggingface_hub import snapshot_download
 
 from benchmarks.speed.timing import ENGINE_OPTIONS, Race
@@ -65,3 +67,16 @@ def startup(race: Race) -> None:
     beyond = peak - weights - options["kv_cache_memory_bytes"]
     print(f"Peak memory: {peak / 1e9:.1f} GB, {beyond / 1e9:.1f} GB beyond weights and KV cache")
     print(f"import pickcite: {imported:.2f} s")
+
+
+def memory(race: Race) -> None:
+    """At int8 and with the default cache. The checkpoint's mapped pages can always be dropped."""
+    options = json.dumps({"quantization": "int8"})
+    command = [sys.executable, "-c", OURS, race.bench.engine.model, options]
+    child, peak = psutil.Popen(command, stdout=subprocess.PIPE, text=True), 0
+    while child.poll() is None:
+        used = child.memory_info()
+        peak = max(peak, used.rss - used.shared)
+        time.sleep(0.02)
+    mapped = float(child.stdout.read().split()[-1])
+    print(f"Peak memory at int8: {peak / 1e9:.1f} GB, or {mapped / 1e9:.1f} with mapped files")

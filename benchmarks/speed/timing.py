@@ -13,6 +13,8 @@ ENGINE_OPTIONS = {
     "kv_cache_memory_bytes": 2**30,
     "max_model_len": 4096,
     "gpu_memory_utilization": 0.3,
+    # Work that repeats one token would flatter drafts, so they have their own rows.
+    "additional_config": {"drafts": False},
 }
 
 Work = Callable[[int], float | None]
@@ -28,10 +30,12 @@ class Race:
     def dtype(self) -> str:
         return self.bench.engine.summary.split(", ")[1]
 
-    def run(self, name: str, ours: Work, theirs: Work, unit: str = "") -> None:
+    def run(
+        self, name: str, ours: Work, theirs: Work, unit: str = "", alternate: bool = True
+    ) -> None:
         rates: dict[Work, list[float]] = {ours: [], theirs: []}
         for repeat in range(self.repeats):
-            for work in (ours, theirs)[:: -1 if repeat % 2 else 1]:
+            for work in (ours, theirs)[:: -1 if alternate and repeat % 2 else 1]:
                 started = time.perf_counter()
                 rate = work(repeat)
                 rates[work].append(rate or 1 / (time.perf_counter() - started))

@@ -1,7 +1,8 @@
 """A source cut into the passages that can be evidence: sentences, items, rows and code."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import pairwise, zip_longest
+from itertools import accumulate, pairwise, zip_longest
 
 import regex
 
@@ -25,23 +26,30 @@ def passages(text: str) -> Iterator[tuple[int, int]]:
             yield from _bounded(text, a, b)
 
 
-def is_wrapped(line: str, following: str) -> bool:
-    """Whether the break between two lines is only a typesetter's."""
+def is_wrapped(line: str, following: str, usual: int = 0) -> bool:
+    """Whether the break between two lines is only a typesetter's, in text of the `usual` width."""
     line, words = line.rstrip(), following.split(None, 1)
     if not line or not words or _ITEM.match(following) or line.endswith((":", "**")):
         return False
     if _STRUCTURE.match(line) or _STRUCTURE.match(following):
         return False
-    width = max(len(line), len(following), _MIN_WIDTH)
+    width = max(len(line), len(following), usual, _MIN_WIDTH)
     return words[0][0].islower() or _FULL * width <= len(line) + len(words[0]) <= _MAX_WIDTH
 
 
 def _paragraphs(text: str) -> Iterator[tuple[int, int, bool]]:
     blocks, start = list(_BLOCK.finditer(text)), 0
+    usual = _usual_width(text)
     for block, following in zip_longest(blocks, blocks[1:]):
-        if following is None or not is_wrapped(block[0], following[0]):
+        if following is None or not is_wrapped(block[0], following[0], usual):
             yield start, block.end(), bool(block[1])
             start = block.end()
+
+
+def _usual_width(text: str) -> int:
+    """Half of the text is in lines no longer than this. Tables are never wrapped."""
+    widths = sorted(len(line) for line in text.split("\n") if not _STRUCTURE.match(line)) or [0]
+    return widths[bisect_left(list(accumulate(widths)), sum(widths) / 2)]
 
 
 def _bounded(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:

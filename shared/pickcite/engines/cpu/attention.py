@@ -17,7 +17,7 @@ from vllm.v1.kv_cache_layout import KVCacheLayout
 from pickcite.engines.cpu.attention_loops import attend_in_tiles, attend_one_each
 from pickcite.engines.cpu.attention_plan import Plan, Span, plan
 from pickcite.engines.cpu.platform import refuse
-from pickcite.engines.cpu.primitives import ROWS, WRITABLE, array
+from pickcite.engines.cpu.primitives import ROWS, WRITABLE, Array, array, compiled, rows_at
 from pickcite.engines.cpu.threads import share_out
 
 # With fewer products than this, waking the other threads takes longer than the work.
@@ -87,6 +87,7 @@ class TorchAttention(AttentionImpl[Any]):
         self.kv_cache_dtype = kv_cache_dtype
         self._window = sliding_window
         self._soft_cap = float(logits_soft_cap or 0)
+        self._cache: tuple[torch.Tensor, Array] | None = None
 
     def do_kv_cache_update(
         self,
@@ -96,8 +97,10 @@ class TorchAttention(AttentionImpl[Any]):
         kv_cache: torch.Tensor,
         slot_mapping: torch.Tensor,
     ) -> None:
-        entries = torch.cat([key, value], dim=-1)[: len(slot_mapping)]
-        _by_slot(kv_cache).index_copy_(0, slot_mapping, entries)
+        key, value, slots = key.contiguous(), value.contiguous(), slot_mapping.numpy()
+        if key.dtype != kv_cache.dtype or value.dtype != kv_cache.dtype:
+            key, value = key.to(kv_cache.dtype), value.to(kv_cache.dtype)
+        _store(key.data_ptr(), value.data_ptr(), slots, self._by_slot(kv_cache))
 
     def forward(
         self,
@@ -115,7 +118,7 @@ class TorchAttention(AttentionImpl[Any]):
             return output.zero_()
         step = attn_metadata.plan(self._window, decode_apart=not self._soft_cap)
         result = output if output.dtype in WRITABLE else output.float()
-        queries, cache, out = array(query.contiguous()), array(_by_slot(kv_cache)), array(result)
+        queries, cache, out = array(query.contiguous()), self._by_slot(kv_cache), array(result)
         if count := len(step.bounds) - 1:
             arguments = queries, cache, step.slots, step.bounds, self.scale, out
             if len(step.slots) * self.num_heads * self.head_size < _WORTH_SHARING:
@@ -128,11 +131,24 @@ class TorchAttention(AttentionImpl[Any]):
             share_out(attend_in_tiles, queries[rest], cache, step.keys, *scaling, out[rest])
         return output if result is output else output.copy_(result)
 
+    def _by_slot(self, kv_cache: torch.Tensor) -> Array:
+        """[blocks, heads, block size, key + value] as [slots, heads, key + value]."""
+        if self._cache is None or self._cache[0] is not kv_cache:
+            _, heads, _, size = kv_cache.shape
+            self._cache = kv_cache, array(kv_cache.transpose(1, 2).view(-1, heads, size))
+        return self._cache[1]
 
-def _by_slot(kv_cache: torch.Tensor) -> torch.Tensor:
-    """View [blocks, heads, block size, key + value] as [slots, heads, key + value]."""
-    _, heads, _, size = kv_cache.shape
-    return kv_cache.transpose(1, 2).view(-1, heads, size)
+
+@compiled
+def _store(key_at: int, value_at: int, slots: Array, cache: Array) -> None:
+    heads, size = cache.shape[1], cache.shape[2] // 2
+    keys = rows_at(key_at, len(slots) * heads, size, cache)
+    values = rows_at(value_at, len(slots) * heads, size, cache)
+    for token, slot in enumerate(slots):
+        for head in range(heads if slot >= 0 else 0):
+            entry, row = cache[slot, head], token * heads + head
+            for i in range(size):
+                entry[i], entry[size + i] = keys[row, i], values[row, i]
 
 
 class TorchAttentionBackend(CPUAttentionBackend):

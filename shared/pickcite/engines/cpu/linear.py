@@ -48,7 +48,7 @@ def _onednn(weight: Tensor) -> Multiply:
 
 
 def _own(matrix: Matrix, dtype: torch.dtype) -> Multiply:
-    return lambda x, _, bias: (matrix(x) if bias is None else matrix(x).add_(bias)).to(dtype)
+    return lambda x, _, bias: matrix(x, dtype) if bias is None else matrix(x).add_(bias).to(dtype)
 
 
 def _has_fast_bfloat16() -> bool:

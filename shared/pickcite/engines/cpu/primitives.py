@@ -31,6 +31,7 @@ _OPTIONS: dict[str, Any] = {
 }
 _typed: Callable[..., Callable[[Any], Any]] = partial(overload, strict=False)
 _in_llvm: Callable[..., Any] = intrinsic
+_view: Callable[..., Array] = numba.carray
 
 compiled: Callable[..., Any] = numba.njit(cache=True, nogil=True, **_OPTIONS)
 _inlined: Callable[..., Any] = numba.njit(inline="always", **_OPTIONS)
@@ -39,6 +40,24 @@ _inlined: Callable[..., Any] = numba.njit(inline="always", **_OPTIONS)
 def array(tensor: torch.Tensor) -> Array:
     """A view of the same memory."""
     return tensor.view(_BITS.get(tensor.dtype, tensor.dtype)).numpy()
+
+
+LIKE = {dtype: array(torch.empty(0, dtype=dtype)) for dtype in (*WRITABLE, torch.float16)}
+"""Tells a compiled loop the type of what is at an address."""
+
+
+@_in_llvm
+def pointer(typing: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.inttoptr(values[0], ir.IntType(8).as_pointer())
+
+    return numba.types.voidptr(address), emit
+
+
+@_inlined
+def rows_at(address: int, count: int, width: int, like: Array) -> Array:
+    """The memory of a contiguous tensor. In a step of one token, `array` costs more than a loop."""
+    return _view(pointer(address), (count, width), like.dtype)
 
 
 def widened(stored: Any) -> Any:

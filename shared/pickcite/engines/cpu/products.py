@@ -4,6 +4,7 @@ The weights are read once, from end to end. Each input's sums are formed in the 
 its neighbours, so its result does not depend on them at all.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -13,8 +14,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pickcite.engines.cpu.primitives import WRITABLE, Array, array, compiled, widened
-from pickcite.engines.cpu.threads import PARALLEL, on_threads, pointer, take_next
+from pickcite.engines.cpu.primitives import (
+    LIKE,
+    WRITABLE,
+    Array,
+    array,
+    compiled,
+    narrowed,
+    pointer,
+    rows_at,
+    widened,
+)
+from pickcite.engines.cpu.threads import PARALLEL, on_threads, take_next
 from pickcite.engines.cpu.tiles import GROUP, HEIGHT, WIDTH, add_tile
 
 # The outputs that a thread takes at a time.
@@ -42,13 +53,21 @@ class Matrix:
         for start in range(0, self._outputs, _PACKED_AT_ONCE):
             self._pack(weight[start : start + _PACKED_AT_ONCE], start // _BLOCK, stored)
 
-    def __call__(self, x: Tensor) -> Tensor:
-        """`x @ weight.T`, in float32."""
-        rows = array((x if x.dtype in WRITABLE else x.float()).contiguous())
-        packed = self._weights, self._scales, self._x_like
-        threads = PARALLEL, self._work, torch.get_num_threads()
-        out = _multiply(rows.reshape(-1, self._inputs), *packed, *threads)
-        return torch.from_numpy(out[:, : self._outputs].reshape(*x.shape[:-1], self._outputs))
+    def __call__(self, x: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+        """`x @ weight.T`, summed in float32 and given in `dtype`."""
+        *leading, inputs = x.shape
+        if inputs != self._inputs:
+            raise ValueError(f"The matrix takes {self._inputs} inputs; got {inputs}.")
+        if dtype not in WRITABLE:
+            return self(x).to(dtype)
+        x, out = x.contiguous(), torch.empty(*leading, self._outputs, dtype=dtype)
+        _multiply(
+            *(x.data_ptr(), math.prod(leading), inputs, LIKE[x.dtype]),
+            *(out.data_ptr(), self._outputs, LIKE[dtype]),
+            *(self._weights, self._scales, self._x_like),
+            *(PARALLEL, self._work, torch.get_num_threads()),
+        )
+        return out
 
     def _pack(self, rows: Tensor, block: int, stored: torch.dtype) -> None:
         padding = (0, -self._inputs % GROUP, 0, -len(rows) % _BLOCK)
@@ -68,7 +87,7 @@ class Matrix:
 
 def _aligned(shape: tuple[int, ...], dtype: torch.dtype) -> Array:
     """NumPy asks for huge pages, which PyTorch does not, but aligns less."""
-    size = int(np.prod(shape)) * dtype.itemsize
+    size = math.prod(shape) * dtype.itemsize
     memory = np.empty(size + _CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE
     return array(torch.from_numpy(memory[start : start + size]).view(dtype)).reshape(shape)
@@ -76,9 +95,21 @@ def _aligned(shape: tuple[int, ...], dtype: torch.dtype) -> Array:
 
 @compiled
 def _multiply(
-    x: Array, weights: Array, scales: Array, x_like: Array, parallel: int, work: int, threads: int
-) -> Array:
-    blocks, groups = weights.shape[:2]
+    x_at: int,
+    rows: int,
+    inputs: int,
+    given: Array,
+    out_at: int,
+    outputs: int,
+    wanted: Array,
+    weights: Array,
+    scales: Array,
+    x_like: Array,
+    parallel: int,
+    work: int,
+    threads: int,
+) -> None:
+    x, (blocks, groups) = rows_at(x_at, rows, inputs, given), weights.shape[:2]
     grouped = np.zeros((groups, len(x), GROUP), x_like.dtype)
     x_scales = np.empty((groups, len(x)), np.float32)
     for row in range(len(x)):
@@ -89,12 +120,11 @@ def _multiply(
             else:
                 for i in range(len(values)):
                     into[i] = widened(values[i])
-    out = np.empty((len(x), blocks * _BLOCK), np.float32)
-    arrays = out.ctypes.data, grouped.ctypes.data, x_scales.ctypes.data
-    sizes = np.uint64(0), np.uint64(blocks), np.uint64(groups), np.uint64(len(x))
-    job = np.array((*sizes, *arrays, weights.ctypes.data, scales.ctypes.data))
-    on_threads(parallel, work, min(threads, blocks), job, (grouped, x_scales))
-    return out
+    job = np.zeros(11, np.int64)
+    job[1], job[2], job[3], job[4], job[5] = blocks, groups, rows, outputs, wanted.itemsize
+    job[6], job[7], job[8] = out_at, grouped.ctypes.data, x_scales.ctypes.data
+    job[9], job[10] = weights.ctypes.data, scales.ctypes.data
+    on_threads(parallel, work, threads, job, (grouped, x_scales))
 
 
 @compiled
@@ -109,19 +139,29 @@ def _round(values: Array, into: Array) -> Any:
     return scale
 
 
+@compiled
+def _write(sums: Array, out: Array, start: int) -> None:
+    for row in range(len(out)):
+        for panel in range(_PANELS):
+            into, found = out[row, start + panel * WIDTH :], sums[panel, row]
+            for lane in range(min(WIDTH, len(into))):
+                into[lane] = narrowed(found[lane], out)
+
+
 @cache
 def _worker(stored: Any, x_type: Any) -> Any:
     """What each thread runs: it takes blocks of outputs until none is left."""
 
     def work(address: Any) -> None:
-        job = numba.carray(address, 9, np.int64)
-        blocks, groups, rows = job[1], job[2], job[3]
-        out = numba.carray(pointer(job[4]), (rows, blocks * _BLOCK), np.float32)
-        x = numba.carray(pointer(job[5]), (groups, rows, GROUP), x_type)
-        x_scales = numba.carray(pointer(job[6]), (groups, rows), np.float32)
-        weights = numba.carray(pointer(job[7]), (blocks, groups, _PANELS, GROUP * WIDTH), stored)
-        scales = numba.carray(pointer(job[8]), (blocks, groups, _PANELS, WIDTH), np.float32)
-        # Rows of `out` can be a power of two apart, and would then evict each other.
+        job = numba.carray(address, 11, np.int64)
+        blocks, groups, rows, outputs, is_wide = job[1], job[2], job[3], job[4], job[5] == 4
+        wide = numba.carray(pointer(job[6]), (rows, outputs), np.float32)
+        narrow = numba.carray(pointer(job[6]), (rows, outputs), np.uint16)
+        x = numba.carray(pointer(job[7]), (groups, rows, GROUP), x_type)
+        x_scales = numba.carray(pointer(job[8]), (groups, rows), np.float32)
+        weights = numba.carray(pointer(job[9]), (blocks, groups, _PANELS, GROUP * WIDTH), stored)
+        scales = numba.carray(pointer(job[10]), (blocks, groups, _PANELS, WIDTH), np.float32)
+        # Rows of the output can be a power of two apart, and would then evict each other.
         sums = np.empty((_PANELS, rows, WIDTH), np.float32)
         tiles = -(-rows // HEIGHT)
         for _ in range(blocks):
@@ -141,10 +181,9 @@ def _worker(stored: Any, x_type: Any) -> Any:
                             scales[block, group, panel],
                             end - start,
                         )
-            for row in range(rows):
-                for panel in range(_PANELS):
-                    into, found = out[row, block * _BLOCK + panel * WIDTH :], sums[panel, row]
-                    for lane in range(WIDTH):
-                        into[lane] = found[lane]
+            if is_wide:
+                _write(sums, wide, block * _BLOCK)
+            else:
+                _write(sums, narrow, block * _BLOCK)
 
     return _callback(numba.void(numba.types.voidptr), cache=True, error_model="numpy")(work)

@@ -64,11 +64,3 @@ def take_next(typing: Any, counter: Any) -> Any:
         return builder.atomic_rmw("add", place, number(1), "monotonic")
 
     return numba.int64(counter), emit
-
-
-@_in_llvm
-def pointer(typing: Any, address: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.inttoptr(values[0], ir.IntType(8).as_pointer())
-
-    return numba.types.voidptr(address), emit
