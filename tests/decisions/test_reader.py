@@ -1,5 +1,6 @@
 import json
 import math
+import random
 
 import pytest
 
@@ -157,3 +158,24 @@ async def test_a_copied_description_counts_as_label_mass_if_it_is_the_chosen_opt
     [answer] = await Reader(Copying()).ask("x", [question])
     assert answer.choice == "billing"
     assert answer.label_mass == pytest.approx(0.95 if credited else 0.05, abs=0.01)
+
+
+@pytest.mark.parametrize("strategy", ["names", "names_raw"])
+@pytest.mark.parametrize("seed", range(5))
+async def test_branches_that_cannot_matter_are_skipped_within_the_bound(strategy, seed):
+    counts = []
+
+    class Counting(FakeEngine):
+        async def _read(self, reads, scheduling):
+            counts.append(len(reads))
+            return await super()._read(reads, scheduling)
+
+    engine = Counting(lambda prompt, reply: random.Random(f"{seed}{prompt}{reply}").random() ** 40)
+    names = [first + second for first in "abcdefghijkl" for second in "xyz"]
+    question = Question.choice("Which?", dict.fromkeys(names))
+    [exact] = await Reader(engine, strategy).ask("Some input", [question])
+    counts.clear()
+    [quick] = await Reader(engine, strategy, exact=False).ask("Some input", [question])
+    assert sum(counts) < 13
+    assert quick.probabilities == pytest.approx(exact.probabilities, abs=1e-3)
+    assert quick.label_mass == pytest.approx(exact.label_mass, abs=1e-3)

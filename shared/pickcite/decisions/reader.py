@@ -6,12 +6,13 @@ import math
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from pickcite import concurrency
-from pickcite.decisions import delegated, trie
+from pickcite.decisions import delegated
 from pickcite.decisions.memo import Memo
+from pickcite.decisions.plans import Plan, Weighed, pooled
 from pickcite.decisions.probe import is_probed, no_thinking, reply_start
 from pickcite.decisions.questions import MAX_QUESTIONS, Answer, Question
 from pickcite.decisions.state import text_and_images
@@ -24,45 +25,12 @@ from pickcite.prompts.messages import image_part
 # A lone question comes first, unless the state is longer than both this and the question.
 _LONG_STATE = 400
 _LOW_MASS = 0.5
+# So many cost less than a second turn in the engine's queue.
+_FEW_READS = 4
 
 T = TypeVar("T")
 
 _constants: WeakKeyDictionary[Engine, Memo[Any]] = WeakKeyDictionary()
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """One layout, ready for the engine: a read for each branch of its labels."""
-
-    layout: Layout
-    branches: list[trie.Branch]
-    reads: list[Read]
-
-    def answer(self, readings: list[Reading]) -> Answer:
-        names, logprobs = self.layout.labels, [reading.logprobs for reading in readings]
-        probabilities, mass = trie.label_probabilities(len(names), self.branches, logprobs)
-        # The prompt counts once. Later branches add only the tokens that they had to compute.
-        first, *later = (reading.usage for reading in readings)
-        computed = sum(
-            more.input_tokens - _or(more.cached_tokens, first.input_tokens) for more in later
-        )
-        output = sum(more.output_tokens for more in later)
-        written = sum(more.cache_write_tokens or 0 for more in later)
-        usage = first + Usage(computed, output, cache_write_tokens=written)
-        on_label = readings[0].top_token in self.reads[0].labels
-        return Answer(dict(zip(names, probabilities, strict=True)), mass, on_label, usage)
-
-
-@dataclass(frozen=True)
-class _Weighed:
-    answer: Answer
-    logs: dict[str, float]
-    """Of its probabilities, each raised to its layout's weight."""
-
-    @classmethod
-    def of(cls, layout: Layout, answer: Answer) -> Self:
-        found = answer.probabilities.items()
-        return cls(answer, {n: layout.weight * math.log(p or math.ulp(0)) for n, p in found})
 
 
 @dataclass(frozen=True)
@@ -73,6 +41,8 @@ class Reader:
     """The messages before the question's turn, such as system instructions."""
     chat_template_kwargs: dict[str, Any] | None = None
     scheduling: Scheduling = Scheduling()
+    exact: bool = True
+    """If not, options that together hold under 0.001 may go unread, and share that evenly."""
 
     async def ask(
         self, state: object, questions: Sequence[Question], *, state_first: bool | None = None
@@ -90,13 +60,16 @@ class Reader:
         )
         constants = [layout for group in groups for layout in group if layout.constant]
         recalled = await self._recall(constants)
-        fresh = await self._read(plans)
+        if self.exact or len(groups) > 1 or len(plans) != 1 or plans[0].layout.weight != 1:
+            fresh = await self._read(plans)
+        else:
+            fresh = [await self._read_what_matters(plans[0], recalled)]
         if any(answer.label_mass < _LOW_MASS for answer in fresh):
             fresh = await concurrency.gather(map(self._credited, plans, fresh))
-        weighed = (_Weighed.of(plan.layout, one) for plan, one in zip(plans, fresh, strict=True))
+        weighed = (Weighed.of(plan.layout, one) for plan, one in zip(plans, fresh, strict=True))
         answers = {True: iter(recalled), False: weighed}
         return [
-            _pooled(question, [next(answers[layout.constant]) for layout in group])
+            pooled(question, [next(answers[layout.constant]) for layout in group])
             for question, group in zip(questions, groups, strict=True)
         ]
 
@@ -120,12 +93,20 @@ class Reader:
             )
         return await delegated.ask(self.engine, state, questions, self.history, self.scheduling)
 
-    async def _read(self, plans: Sequence[_Plan]) -> list[Answer]:
+    async def _read(self, plans: Sequence[Plan]) -> list[Answer]:
         reads = [read for plan in plans for read in plan.reads]
         readings = iter(await self.engine.aread(reads, self.scheduling))
         return [plan.answer([next(readings) for _ in plan.reads]) for plan in plans]
 
-    async def _credited(self, plan: _Plan, answer: Answer) -> Answer:
+    async def _read_what_matters(self, plan: Plan, others: Sequence[Weighed]) -> Answer:
+        if len(plan.reads) <= _FEW_READS:
+            return (await self._read([plan]))[0]
+        [first] = await self.engine.aread(plan.reads[:1], self.scheduling)
+        later = list(zip(plan.reads, plan.needed(first, others), strict=True))[1:]
+        found = iter(await self.engine.aread([r for r, needed in later if needed], self.scheduling))
+        return plan.answer([first, *(next(found) if needed else _even(r) for r, needed in later)])
+
+    async def _credited(self, plan: Plan, answer: Answer) -> Answer:
         """With the mass of the paraphrases, as far as they mean the same options."""
         if answer.label_mass >= _LOW_MASS or not plan.layout.paraphrases:
             return answer
@@ -139,12 +120,12 @@ class Reader:
         mass = min(1.0, answer.label_mass + other.label_mass * agreed)
         return replace(answer, label_mass=mass, usage=answer.usage + other.usage)
 
-    async def _recall(self, layouts: Sequence[Layout]) -> list[_Weighed]:
-        async def read(layout: Layout) -> _Weighed:
+    async def _recall(self, layouts: Sequence[Layout]) -> list[Weighed]:
+        async def read(layout: Layout) -> Weighed:
             [answer] = await self._read([await asyncio.to_thread(self._plan, layout)])
-            return _Weighed.of(layout, replace(answer, usage=Usage()))
+            return Weighed.of(layout, replace(answer, usage=Usage()))
 
-        def each() -> Awaitable[list[_Weighed]]:
+        def each() -> Awaitable[list[Weighed]]:
             return concurrency.gather(self._once(_key(one), partial(read, one)) for one in layouts)
 
         return await self._once(tuple(map(_key, layouts)), each) if layouts else []
@@ -162,7 +143,7 @@ class Reader:
 
     def _plan_all(
         self, state: object, questions: Sequence[Question], state_first: bool | None
-    ) -> tuple[list[list[Layout]], list[_Plan]]:
+    ) -> tuple[list[list[Layout]], list[Plan]]:
         """Each question's layouts, and a plan for each of those that is not a constant."""
         (text, images), strategy = text_and_images(state), resolve(self.strategy)
         if images:
@@ -173,7 +154,7 @@ class Reader:
         varying = [layout for group in groups for layout in group if not layout.constant]
         return groups, [self._plan(layout, images) for layout in varying]
 
-    def _plan(self, layout: Layout, images: Sequence[str] = ()) -> _Plan:
+    def _plan(self, layout: Layout, images: Sequence[str] = ()) -> Plan:
         start, arguments = reply_start(self.engine), no_thinking(self.chat_template_kwargs)
         if images:  # They come first, so that every question about them finds them cached.
             turn = {"role": "user", "content": [*map(image_part, images), layout.content]}
@@ -182,18 +163,18 @@ class Reader:
             prompt = start.turns.render(self.history, layout.content, arguments, layout.shared)
         return self._branch(layout, start.reached_from(prompt))
 
-    def _branch(self, layout: Layout, prompt: TokenizedPrompt) -> _Plan:
+    def _branch(self, layout: Layout, prompt: TokenizedPrompt) -> Plan:
         start = reply_start(self.engine)
         if layout.single_tokens:
             start.check_single_tokens(list(layout.labels.values()))
         branches = start.branches(layout.opening, tuple(layout.labels.values()))
         reads = [Read(prompt, tuple(b.labels_by_token), b.reply) for b in branches]
         self.engine.renderer.check_fits(len(prompt.token_ids) + max(len(r.reply) for r in reads))
-        return _Plan(layout, branches, reads)
+        return Plan(layout, branches, reads)
 
 
-def _or(count: int | None, unreported: int) -> int:
-    return unreported if count is None else count
+def _even(read: Read) -> Reading:
+    return Reading((-math.log(len(read.labels)),) * len(read.labels), read.labels[0], Usage())
 
 
 def _size(question: Question) -> int:
@@ -203,17 +184,3 @@ def _size(question: Question) -> int:
 def _key(layout: Layout) -> Hashable:
     labels = tuple(layout.labels), tuple(layout.labels.values())
     return layout.content, layout.opening, layout.weight, layout.single_tokens, *labels
-
-
-def _pooled(question: Question, weighed: list[_Weighed]) -> Answer:
-    first, logs = weighed[0].answer, weighed[0].logs
-    for one in weighed[1:]:
-        logs = {name: log + one.logs[name] for name, log in logs.items() if name in one.logs}
-    total = trie.log_sum(list(logs.values()))
-    share = sum(map(first.probabilities.__getitem__, logs))
-    found = first.probabilities | {n: share * math.exp(log - total) for n, log in logs.items()}
-    return replace(
-        first,
-        probabilities={option.name: min(1.0, found[option.name]) for option in question.options},
-        usage=sum((one.answer.usage for one in weighed), Usage()),
-    )

@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from pickcite.errors import EngineError, InputError
 
@@ -51,6 +52,28 @@ def label_probabilities(
                 shares[member] += value - total
                 raw[member] += value
     return [math.exp(share) for share in shares], min(1.0, sum(map(math.exp, raw)))
+
+
+def needed(
+    found: Sequence[Branch], first: Sequence[float], boosts: Sequence[float], tolerance: float
+) -> list[bool]:
+    """Which branches to read, so that the labels under the rest hold less than `tolerance`.
+
+    `first` is the first branch's reading. Each label's log-probability will be raised by its boost.
+    """
+    groups = zip(found[0].labels_by_token.items(), first, strict=True)
+    boosted = {token: (log, [log + boosts[m] for m in members]) for (token, members), log in groups}
+    total, least = log_sum(first), log_sum([min(logs) for _, logs in boosted.values()])
+    most = {
+        token: math.exp(min(0, max(log - total, max(logs) - least)))
+        for token, (log, logs) in boosted.items()
+        if len(logs) > 1
+    }
+    order = sorted(most, key=most.__getitem__)
+    shares = accumulate(map(most.__getitem__, order))
+    skipped = {token for token, share in zip(order, shares, strict=True) if share < tolerance}
+    depth = len(found[0].reply)
+    return [True, *(branch.reply[depth] not in skipped for branch in found[1:])]
 
 
 def log_sum(logs: Sequence[float]) -> float:

@@ -86,7 +86,9 @@ class Fitted:
             logs = await read_shortlist(model, state, seen.vector, quick, self.examples)
             seen = replace(seen, names=logs)
         elif seen.names is None and (NAMES in pool.full or seen.vector is None):
-            logs, mass = await model.names(state)
+            # Other signals, a weight or a gate can make an unlikely label matter.
+            exact = pool.full != {NAMES: 1.0} or pool.gate is not None or self.examples is not None
+            logs, mass = await model.names(state, exact=exact)
             seen = replace(seen, names=logs, label_mass=mass)
         judgement = pool.judge(seen, with_model=True)
         if pool.gate and pool.gate.asks and abs(judgement.outside) < _SETTLED:

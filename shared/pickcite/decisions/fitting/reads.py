@@ -68,10 +68,10 @@ class Reads:
         asked = self.question.instructions
         return await self.once(asked, text, lambda: read_tokens(self.engine, asked, text))
 
-    async def names(self, state: object) -> tuple[Floats, float]:
+    async def names(self, state: object, *, exact: bool = True) -> tuple[Floats, float]:
         """Each option's log-probability, and the label mass, which a fit has no use for."""
         if self.kept is None:
-            answer = await self._answer(state)
+            answer = await self._answer(state, exact)
             return logs_of(answer), answer.label_mass
 
         async def read() -> Floats:
@@ -121,8 +121,8 @@ class Reads:
         )
         return max(len(prompt.token_ids) for prompt in prompts)
 
-    async def _answer(self, state: object) -> Answer:
-        reader = Reader(self.engine, self.strategy)
+    async def _answer(self, state: object, exact: bool = True) -> Answer:
+        reader = Reader(self.engine, self.strategy, exact=exact)
         [answer] = await reader.ask(state, [self.question], state_first=False)
         return answer
 

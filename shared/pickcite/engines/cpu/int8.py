@@ -30,7 +30,8 @@ class Int8Method(UnquantizedLinearMethod):
             if arrived == weight.numel():
                 self.process_weights_after_loading(layer)
 
-        super().create_weights(layer, *args, **kwargs | {"weight_loader": load_and_pack})
+        kwargs["weight_loader"] = load_and_pack
+        super().create_weights(layer, *args, **kwargs)
 
     def process_weights_after_loading(self, layer: Any) -> None:
         if layer.weight.numel():

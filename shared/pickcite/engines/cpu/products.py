@@ -49,7 +49,7 @@ class Matrix:
         self._weights = _aligned((blocks, groups, _PANELS, GROUP // 2, WIDTH, 2), stored)
         self._scales = np.empty((blocks * (stored == torch.int8), groups, _BLOCK), np.float32)
         self._x_like = np.empty(0, np.int16 if stored == torch.int8 else np.float32)
-        self._work = _worker(self._weights.dtype.type, self._x_like.dtype.type).address
+        self._work = _worker(self._weights.dtype.name, self._x_like.dtype.name).address
         for start in range(0, self._outputs, _PACKED_AT_ONCE):
             self._pack(weight[start : start + _PACKED_AT_ONCE], start // _BLOCK, stored)
 
@@ -149,8 +149,9 @@ def _write(sums: Array, out: Array, start: int) -> None:
 
 
 @cache
-def _worker(stored: Any, x_type: Any) -> Any:
+def _worker(weights_in: str, x_in: str) -> Any:
     """What each thread runs: it takes blocks of outputs until none is left."""
+    stored, x_type = getattr(np, weights_in), getattr(np, x_in)
 
     def work(address: Any) -> None:
         job = numba.carray(address, 11, np.int64)

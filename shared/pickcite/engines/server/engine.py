@@ -75,14 +75,17 @@ class ServerEngine(Engine):
         return [reading for readings in found for reading in readings]
 
     def _sent(self, reads: Sequence[Read]) -> list[list[Read]]:
-        """By request. A prompt's first read goes alone, to learn how much of it was cached."""
+        """By request. A prompt's root goes alone, to learn how much of the prompt was cached."""
         requests, labels = list[list[Read]](), set[int]()
         for at, read in enumerate(reads):
             labels.update(read.labels)
+            before = reads[at - 1]
+            is_second = at < 2 or reads[at - 2].prompt is not read.prompt
             if (
                 self.abilities.several_prompts
-                and at >= 2
-                and reads[at - 2].prompt is reads[at - 1].prompt is read.prompt
+                and at > 0
+                and before.prompt is read.prompt
+                and not (is_second and read.reply[: len(before.reply)] == before.reply)
                 and max(len(labels), len(requests[-1])) < self.abilities.max_labels
             ):
                 requests[-1].append(read)
