@@ -133,3 +133,24 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="No space"):
         make().save(tmp_path / "saved.json")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+async def test_a_file_knows_the_precision_that_it_was_fitted_at(tmp_path, recwarn):
+    def running_in(precision):
+        engine = FakeEngine(by_last_character)
+        engine.precision = precision
+        return EngineSource(engine)
+
+    path = tmp_path / "fitted.json"
+    classifier = storage.load(FIXTURES / "classifier-v2-tokens.json", running_in("float32"))
+    await classifier.update([], [], progress=False)
+    classifier.save(path)
+    await storage.load(path, running_in("bfloat16")).classify(["a"])
+    assert not recwarn
+    narrow = storage.load(path, running_in("int8"))
+    with pytest.warns(UserWarning, match="fitted in float32, but the model runs in int8"):
+        await narrow.classify(["a"])
+    await narrow.update([], [], progress=False)
+    assert narrow.report.reads > 0
+    await narrow.classify(["a"])
+    assert not recwarn

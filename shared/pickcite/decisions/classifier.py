@@ -212,7 +212,9 @@ class Classifier:
         if isinstance(states, str):
             raise InputError(f"Pass a list of texts, not one: {states!r:.60}.")
         if self.uses_model:
-            await self.source.aget()  # A model that cannot be loaded fails the whole batch.
+            engine = await self.source.aget()  # If it cannot be loaded, the whole batch fails.
+            if self.fitted:
+                self.fitted.check_precision(engine)
         if self.fitted is None and self._untrained is None:
             self._untrained = await asyncio.to_thread(lambda: self._fit().untrained())
         fitted = self.fitted or self._untrained

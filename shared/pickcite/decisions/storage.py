@@ -86,6 +86,7 @@ def _fitted(
         tuple(fit.texts[at] for at in fit.unlabelled),
         promise,
         fit.candidate_floor,
+        fit.precision,
     )
 
 

@@ -100,7 +100,8 @@ class Fit:
         of_truth = [one.probabilities[truth[row]] for row, (one, _) in judged.items()]
         sample = np.repeat(of_truth, [round(weight) for _, weight in judged.values()])
         floor = guarantees.candidate_floor(sample, self.budget.max_error or _MISS_RATE)
-        return replace(fitted, candidate_floor=floor)
+        precision = self._reads.engine.precision if self._reads else None
+        return replace(fitted, candidate_floor=floor, precision=precision)
 
     @property
     def _labels(self) -> int:

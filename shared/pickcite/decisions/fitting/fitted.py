@@ -1,5 +1,6 @@
 """All that a classifier knows, with or without examples, and how it scores an input."""
 
+import warnings
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
@@ -13,7 +14,9 @@ from pickcite.decisions.fitting.reads import Reads
 from pickcite.decisions.fitting.shortlist import NEAREST, read_shortlist
 from pickcite.decisions.questions import Question
 from pickcite.decisions.strategies import ReadStrategy
+from pickcite.engines import Engine
 
+_UNQUANTIZED = {"float32", "bfloat16", "float16"}
 # Past these log-odds, a model's yes or no would hardly ever change the outcome.
 _SETTLED = 5.0
 _CANDIDATE_MASS = 0.9
@@ -49,11 +52,24 @@ class Fitted:
     promise: Promise | None = None
     candidate_floor: float | None = None
     """None before any examples."""
+    precision: str | None = None
+    """That of the engine which was read for the fit, where that is known."""
 
     @property
     def uses_model(self) -> bool:
         pools = [self.pool, *([self.promise.pool] if self.promise else [])]
         return any(not pool.quick or (pool.full and self.skip_above > 0) for pool in pools)
+
+    def check_precision(self, engine: Engine) -> None:
+        """Floating-point types differ too little to matter. Quantized weights can."""
+        used = {self.precision, engine.precision}
+        if None not in used and len(used) > 1 and not used <= _UNQUANTIZED:
+            warnings.warn(
+                f"This classifier was fitted in {self.precision}, but the model runs in "
+                f"{engine.precision}. For its confidence and any error promise to hold, call "
+                "update([], []), which reads its examples again.",
+                stacklevel=2,
+            )
 
     async def score(
         self, state: object, seen: Seen, reads: Callable[[], Awaitable[Reads]]

@@ -61,6 +61,7 @@ class SavedFit(Strict):
     confidence_level: float
     max_reads: int
     report: FitReport
+    precision: str | None = None
 
 
 class Saved(Settings):

@@ -70,6 +70,7 @@ def _saved_fit(classifier: Savable) -> schema.SavedFit | None:
         pool=_saved_pool(fitted.pool, numbered),
         promise=promise,
         candidate_floor=fitted.candidate_floor,
+        precision=fitted.precision,
         report=classifier.report,
         **asdict(classifier.budget),
         texts=list(places),
