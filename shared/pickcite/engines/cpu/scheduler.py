@@ -19,7 +19,14 @@ class CpuScheduler(Scheduler):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         extra: Any = self.vllm_config.additional_config
-        self._max_draft = MAX_DRAFT if extra.get("drafts", True) else 0
+        model = self.vllm_config.model_config
+        # These hook into the sampling of each step's one token.
+        hooks = (
+            self.vllm_config.watermark_config,
+            model.return_sampling_mask,
+            model.enable_trace_replay,
+        )
+        self._max_draft = MAX_DRAFT if extra.get("drafts", True) and not any(hooks) else 0
         # vLLM refuses a speculative_config on its CPU runner, yet grammars take their masks' number
         # from it.
         told: Any = copy.copy(self.vllm_config)
@@ -74,12 +81,16 @@ class CpuScheduler(Scheduler):
 
     def _draft(self) -> None:
         """Only a step with few tokens has arithmetic to spare, and its requests share that."""
-        if not self.running or self.running[-1].is_prefill_chunk:
+        # An adapter's output head takes one row for each request of the step.
+        if not self.running or self.running[-1].is_prefill_chunk or self._may_run_adapter():
             return
         most = (self._max_draft + 1) // len(self.running) - 1
         if drafting := [request for request in self.running if most > 0 and _can_draft(request)]:
             drafts = [draft(request.all_token_ids[:], most) for request in drafting]
             self.update_draft_token_ids(DraftTokenIds([r.request_id for r in drafting], drafts))
+
+    def _may_run_adapter(self) -> bool:
+        return bool(self.lora_config) and any(r.lora_request for r in self.requests.values())
 
 
 def _can_draft(request: Request) -> bool:
