@@ -57,6 +57,9 @@ class CpuScheduler(Scheduler):
         self.waiting, self._was_held = rest, True
         return output
 
+    def make_spec_decoding_stats(self, *args: Any, **kwargs: Any) -> None:
+        """vLLM sizes these by its speculative_config, and has none."""
+
     def _passing(self, held: Request) -> list[Request]:
         """Those that go before a prefill, in every other step, so that neither starves."""
         if self._was_held:
