@@ -98,7 +98,7 @@ class CpuScheduler(Scheduler):
 
 def _can_draft(request: Request) -> bool:
     """Whether each of its tokens is sampled without the state that its earlier tokens left."""
-    params = request.sampling_params
+    params, grammar = request.sampling_params, request.structured_output_request
     return params is not None and not (
         request.mm_features
         or params.logprobs is not None
@@ -108,4 +108,6 @@ def _can_draft(request: Request) -> bool:
         or params.repetition_penalty != 1
         or params.bad_words
         or params.thinking_token_budget is not None
+        # xgrammar's masks for a rule with a budget of tokens change once a draft is rolled back.
+        or (grammar is not None and "max_tokens" in grammar.structured_output_key[1])
     )
