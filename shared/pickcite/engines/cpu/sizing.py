@@ -16,7 +16,7 @@ _GIB = 2**30
 _CACHE_TOKENS = 32_768
 _MAX_CACHE_BYTES = 4 * _GIB
 # Who asks for int8 is often short of memory.
-_MAX_CACHE_BYTES_AT_INT8 = 1 * _GIB
+_MAX_CACHE_BYTES_AT_INT8 = 3 * _GIB // 4
 _WORKING_BYTES = 1 * _GIB
 
 
