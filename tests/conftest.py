@@ -5,7 +5,7 @@ from hypothesis import settings
 
 import pickcite
 from tests import servers
-from tests.models import EMBEDDER, SMALL, TINY, VISION, VISION_OPTIONS, tiny_folder
+from tests.models import EMBEDDER, SMALL, TINY, VISION, VISION_OPTIONS
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -24,7 +24,7 @@ def engine():
     """For mechanics. Its steps are short, so that ordinary prompts span several."""
     options = {"max_model_len": 2048, "max_num_batched_tokens": 64, "max_num_seqs": 64}
     with pickcite.load(
-        tiny_folder(), dtype="float32", kv_cache_memory_bytes=2**29, enable_lora=True, **options
+        TINY, dtype="float32", kv_cache_memory_bytes=2**29, enable_lora=True, **options
     ) as loaded:
         yield loaded
 
@@ -48,7 +48,7 @@ def vision_engine():
 @pytest.fixture(scope="session")
 def server():
     """A `vllm serve` with no flag that changes its routes or its replies."""
-    with servers.serve(tiny_folder(), "--served-model-name=tiny") as started:
+    with servers.serve(TINY, "--served-model-name=tiny") as started:
         yield started
 
 

@@ -1,21 +1,11 @@
 """The models that tests run, and small ones that they make."""
 
-from functools import cache
-
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMALL = "ibm-granite/granite-4.0-350m"
 THINKING = "HuggingFaceTB/SmolLM3-3B"
 VISION = "HuggingFaceTB/SmolVLM-256M-Instruct"
 VISION_OPTIONS = {"mm_processor_kwargs": {"size": {"longest_edge": 512}}}  # One tile an image.
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
-
-
-@cache
-def tiny_folder():
-    """TINY as a folder, so that its many engines do not each depend on the hub's listing."""
-    from huggingface_hub import snapshot_download
-
-    return snapshot_download(TINY, allow_patterns=["*.json", "*.safetensors", "*.txt"])
 
 
 def user(text):

@@ -10,7 +10,7 @@ import nbclient
 import nbformat
 import pytest
 
-from tests.models import THINKING, tiny_folder
+from tests.models import THINKING, TINY
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = {
@@ -81,9 +81,7 @@ def test_a_notebook_is_saved_with_its_outputs(name):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("cookbook/*.ipynb")), ids=lambda path: path.stem)
 def test_a_notebook_runs_on_the_smallest_model(path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    notebook = nbformat.reads(
-        path.read_text("utf-8").replace(THINKING, tiny_folder()), as_version=4
-    )
+    notebook = nbformat.reads(path.read_text("utf-8").replace(THINKING, TINY), as_version=4)
     nbclient.execute(notebook, cwd=path.parent, timeout=900)
     assert NOTEBOOKS[path.stem] in printed_by(notebook)
 

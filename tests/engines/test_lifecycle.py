@@ -13,7 +13,7 @@ from benchmarks.stress.load import ctrl_c
 from pickcite.engines import Read, starts
 from pickcite.engines.loading import EngineSource
 from tests.fakes import FakeEngine
-from tests.models import save_random_model, tiny_folder, user
+from tests.models import TINY, save_random_model, user
 
 SCRIPT = """
 import json, os, random, socket, sys
@@ -46,8 +46,9 @@ print(json.dumps([ours_before, len(tokens), unchanged, list(addresses), connecte
 @pytest.mark.model
 def test_a_plain_script_runs_quietly_and_is_left_as_it_was(tmp_path):
     """It has no __main__ guard, and it imported vLLM before pickcite."""
+    from huggingface_hub import snapshot_download
 
-    folder = tiny_folder()
+    folder = snapshot_download(TINY, allow_patterns=["*.json", "*.safetensors", "*.txt"])
     (tmp_path / "script.py").write_text(SCRIPT)
     environment = os.environ | {"XDG_CONFIG_HOME": str(tmp_path), "CUDA_VISIBLE_DEVICES": ""}
     done = subprocess.run(

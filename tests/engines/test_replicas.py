@@ -8,14 +8,14 @@ import pytest
 import pickcite
 from pickcite.engines import Read
 from tests import servers
-from tests.models import tiny_folder, user
+from tests.models import TINY, user
 
 
 @pytest.fixture(scope="module")
 def cluster(server):
     flags = ["--served-model-name=tiny", "--enable-prompt-tokens-details"]
     with (
-        servers.serve(tiny_folder(), *flags) as second,
+        servers.serve(TINY, *flags) as second,
         servers.router(server, second) as router,
         pickcite.connect(router.url) as routed,
     ):
