@@ -60,7 +60,8 @@ async def test_drafts_save_steps_and_change_no_reply(engine, steps, monkeypatch,
 
     async def both():
         steps.clear()
-        return await asyncio.gather(written(40), written(23)), len(steps)
+        replies = await asyncio.gather(written(40), written(23))
+        return replies, sum(map(bool, steps))  # Steps are empty while a grammar compiles.
 
     await written(1)
     drafted, with_drafts = await both()
