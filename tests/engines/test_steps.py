@@ -36,7 +36,8 @@ def steps(engine, monkeypatch):
 
     def recorded(self, *args, **kwargs):
         output = schedule(self, *args, **kwargs)
-        taken.append(output.num_scheduled_tokens)
+        if output.num_scheduled_tokens:  # The engine only polls while a grammar compiles.
+            taken.append(output.num_scheduled_tokens)
         return output
 
     monkeypatch.setattr(CpuScheduler, "schedule", recorded)
@@ -60,8 +61,7 @@ async def test_drafts_save_steps_and_change_no_reply(engine, steps, monkeypatch,
 
     async def both():
         steps.clear()
-        replies = await asyncio.gather(written(40), written(23))
-        return replies, sum(map(bool, steps))  # Steps are empty while a grammar compiles.
+        return await asyncio.gather(written(40), written(23)), len(steps)
 
     await written(1)
     drafted, with_drafts = await both()
@@ -79,7 +79,7 @@ def numbers(start, count):
 @pytest.mark.parametrize(("start", "size", "priority"), [(1000, 2, 0), (2000, 30, -1)])
 async def test_a_short_or_urgent_read_passes_a_long_prompt(engine, steps, start, size, priority):
     long = asyncio.ensure_future(engine.aread([Read(engine.render(numbers(start, 200)), (1,))]))
-    while not any(steps):
+    while not steps:
         await asyncio.sleep(0.01)
     read = Read(engine.render(numbers(start + 500, size)), (1,))
     await engine.aread([read], Scheduling(priority=priority))
