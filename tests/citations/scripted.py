@@ -9,7 +9,7 @@ from pickcite.chat.responder import ChatRequest, respond
 from pickcite.chat.settings import ChatSettings
 from pickcite.citations import Source
 from pickcite.engines.loading import EngineSource
-from pickcite.verification.words import terms
+from pickcite.text.terms import terms
 from tests.fakes import FakeEngine
 from tests.samples import FERRY
 

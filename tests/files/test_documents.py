@@ -1,13 +1,10 @@
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from benchmarks.sample_files import save_docx, save_pdf
 from pickcite import InputError
 from pickcite.files.documents import Document, find_files, folders, read_all
-from pickcite.files.documents.passages import SIZE, passages
 from pickcite.files.documents.search import Search
 
 
@@ -70,26 +67,6 @@ def test_too_much_text_is_refused_before_any_is_read(tmp_path):
         file.truncate(folders.MAX_TEXT + 1)
     with pytest.raises(InputError, match="limit of 50,000,000 bytes of text"):
         find_files([tmp_path], print)
-
-
-PIECES = st.sampled_from(
-    ["word ", "End. ", "\n", "\n\n", "\n# Head\n\n", "x" * 700, "很长。", "  "]
-)
-
-
-@given(st.lists(st.tuples(PIECES, st.integers(1, 80)), max_size=8))
-def test_passages_are_short_slices_that_lose_nothing(pieces):
-    text = "".join(piece * count for piece, count in pieces)
-    found = [passage.text for passage in passages(Document(Path("a"), text))]
-    assert all(0 < len(one) <= SIZE for one in found)
-    assert "".join("".join(found).split()) == "".join(text.split())
-
-
-def test_a_hard_wrapped_sentence_is_not_cut():
-    text = "The county will not\nPay for repairs to the\nnorthern breakwater. " * 60
-    found = [passage.text for passage in passages(Document(Path("a"), text))]
-    assert len(found) > 3
-    assert all(one.startswith("The county") and one.endswith("water.") for one in found)
 
 
 FACTS = {

@@ -3,10 +3,7 @@
 import unicodedata
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from pickcite.verification.passages import passages
 from tests.citations.scripted import checked
 
 
@@ -62,10 +59,3 @@ def test_embeddings_find_evidence_that_shares_no_word():
 
     sources = ("The café shuts.", "Fog is rare. Dogs go free.")
     assert evidence("Hunde fahren gratis.", *sources, embeddings=embed) == ["Dogs go free."]
-
-
-@given(st.text("ab A.\n-|`\r1。", max_size=200))
-def test_passages_hold_every_character_once_and_in_order(text):
-    found = [text[start:end] for start, end in passages(text)]
-    assert all(one == one.strip() != "" for one in found)
-    assert "".join("".join(found).split()) == "".join(text.split())

@@ -13,7 +13,7 @@ from pickcite.citations.markers import SHAPE
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import InputError
 from pickcite.prompts import Message
-from pickcite.verification.words import terms
+from pickcite.text.terms import terms
 
 _REQUEST = (
     "Rewrite each follow-up as a question that can be understood without the chat. "

@@ -14,7 +14,7 @@ from pickcite.citations.repetition import PieceLoop, TextLoop
 from pickcite.citations.results import CitedText, joined
 from pickcite.engines import Delta
 from pickcite.errors import broken_grammar
-from pickcite.verification.sentences import CLOSERS, STOPS
+from pickcite.text.sentences import CLOSERS, STOPS
 
 # "It costs 7." may have been going on to "7.50".
 _WHOLE = regex.compile(rf"(?r)(?:(?<!\d)[{STOPS}]|[^\d.][{STOPS}]|\||{markers.SHAPE})[{CLOSERS}]*")

@@ -15,10 +15,10 @@ from pickcite.citations.pieces import Piece
 from pickcite.citations.results import CitedText
 from pickcite.engines import Usage
 from pickcite.errors import InputError
+from pickcite.text.terms import refers_back
 from pickcite.verification import Claim, Finding, Source, Span, Verifier
 from pickcite.verification.evidence import nearest_evidence
 from pickcite.verification.index import Index
-from pickcite.verification.words import refers_back
 
 
 @dataclass(frozen=True)

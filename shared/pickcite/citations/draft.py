@@ -11,9 +11,10 @@ from pickcite.citations.markdown import masked
 from pickcite.citations.options import MarkerStyle
 from pickcite.citations.pieces import Piece
 from pickcite.citations.results import CheckedClaim, Citation, CitedText, Marker
-from pickcite.verification import Finding, Source, sentences
-from pickcite.verification.sentences import STOPS
-from pickcite.verification.words import CLAUSE_WORDS, terms
+from pickcite.text import sentences
+from pickcite.text.sentences import STOPS
+from pickcite.text.terms import CLAUSE_WORDS, terms
+from pickcite.verification import Finding, Source
 
 _TAILS = {
     "row": regex.compile(r"(?r)\s*(?:(?<!\\)\|\s*)*"),

@@ -12,8 +12,8 @@ import regex
 from pickcite.citations.markdown import masked
 from pickcite.citations.options import CitationOptions
 from pickcite.errors import UnsupportedError
+from pickcite.text.sentences import CLOSERS, STOPS
 from pickcite.verification import Source
-from pickcite.verification.sentences import CLOSERS, STOPS
 
 NO_ANSWER = "The sources do not answer this."
 """What the model writes to abstain. The user's own wording replaces it."""

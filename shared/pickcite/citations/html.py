@@ -14,8 +14,8 @@ from pickcite.citations.display import ADDRESS, describe, web_address
 from pickcite.citations.records import Annotated, CheckedClaim, Citation
 from pickcite.citations.references import HTML, Style, marked_up
 from pickcite.citations.styled import styled
+from pickcite.text.sentences import STOPS
 from pickcite.verification import Source, Verdict
-from pickcite.verification.sentences import STOPS
 
 _CONTEXT = 160
 _SIGNS: dict[Verdict, str] = {

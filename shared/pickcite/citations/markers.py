@@ -7,8 +7,8 @@ import regex
 
 from pickcite.citations.markdown import masked
 from pickcite.citations.options import MarkerStyle
+from pickcite.text.sentences import CLOSERS, STOPS
 from pickcite.verification import Source
-from pickcite.verification.sentences import CLOSERS, STOPS
 
 _FORMATS = {"bracket": "[{}]", "paren": "({})", "curly": "{{{}}}", "caret": "^{}"}
 _LOOKALIKES = {

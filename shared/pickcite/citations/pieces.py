@@ -11,9 +11,9 @@ import regex
 
 from pickcite.citations.markdown import LineKind, Lines, masked
 from pickcite.citations.markers import SHAPE
-from pickcite.verification import sentences
-from pickcite.verification.passages import is_wrapped
-from pickcite.verification.sentences import CLOSERS, STOPS
+from pickcite.text import sentences
+from pickcite.text.passages import is_wrapped
+from pickcite.text.sentences import CLOSERS, STOPS
 
 Kind: TypeAlias = Literal["sentence", "row", "code", "label", "header", "other"]
 """A label is a heading, a lead-in or a question. Neither it nor a table's header is a claim."""

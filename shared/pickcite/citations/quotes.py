@@ -11,8 +11,8 @@ import regex
 
 from pickcite.citations.markdown import masked
 from pickcite.citations.markers import SHAPE
+from pickcite.text.terms import UNSPACED, flowed
 from pickcite.verification import Source, Span
-from pickcite.verification.words import UNSPACED, flowed
 
 _MARKS = '"“”„«»「」『』'
 _QUOTATION = regex.compile(

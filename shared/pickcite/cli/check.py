@@ -18,14 +18,15 @@ from pickcite.citations import pieces
 from pickcite.citations.sources import MAX_SOURCES
 from pickcite.cli import library, options, pages, reports, terminal
 from pickcite.errors import InputError
-from pickcite.files.documents import Document, Excerpt, passages
+from pickcite.files.documents import Document, Excerpt
 from pickcite.files.documents.formats import read_document
 from pickcite.files.text import BYTE_ORDER_MARK
 from pickcite.prompts.limits import MAX_CHARACTERS, check_input
+from pickcite.text.passages import CHUNK_SIZE
 from pickcite.verification import EntailmentVerifier
 
 if TYPE_CHECKING:
-    from pickcite.embeddings import Embed
+    from pickcite.text.embeddings import Embed
 
 # As those of grep and diff.
 _PASSED, _FAILED, _ERROR = 0, 1, 2
@@ -97,7 +98,7 @@ def _answer(arguments: argparse.Namespace, is_file: bool) -> str:
 def _excerpts(documents: Sequence[Document], answer: str, embed: "Embed | None") -> list[Excerpt]:
     """Whole files if they can be, so that a marker `[n]` means the nth. The verifier searches."""
     size = sum(len(document.text) for document in documents)
-    if len(documents) <= MAX_SOURCES and size <= MAX_SOURCES * passages.SIZE:
+    if len(documents) <= MAX_SOURCES and size <= MAX_SOURCES * CHUNK_SIZE:
         return list(map(Excerpt.whole, documents))
     from pickcite.files.documents.search import Search
 

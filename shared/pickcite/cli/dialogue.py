@@ -14,11 +14,12 @@ from pickcite.chat.settings import ChatSettings
 from pickcite.citations import Source
 from pickcite.cli import library, terminal
 from pickcite.engines.loading import EngineSource
-from pickcite.files.documents import Document, Excerpt, passages
+from pickcite.files.documents import Document, Excerpt
+from pickcite.text.passages import CHUNK_SIZE
 from pickcite.tokens import TokenProducer
 
 if TYPE_CHECKING:
-    from pickcite.embeddings import Embed
+    from pickcite.text.embeddings import Embed
 
 _REMEMBERED = 4
 
@@ -37,7 +38,7 @@ class Dialogue:
         self.engine, self._settings, self._count = engine, settings, count
         self._history: list[Turn] = []
         documents = [document for document in documents if document.text]
-        is_short = sum(len(document.text) for document in documents) <= count * passages.SIZE
+        is_short = sum(len(document.text) for document in documents) <= count * CHUNK_SIZE
         self._whole = library.sources_of(map(Excerpt.whole, documents)) if is_short else []
         self._search = Search(documents, embed)
         if not is_short:

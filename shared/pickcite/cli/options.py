@@ -21,7 +21,7 @@ from pickcite.files.tables import Table, read_table
 from pickcite.files.text import ENCODING
 
 if TYPE_CHECKING:
-    from pickcite.embeddings import Embed
+    from pickcite.text.embeddings import Embed
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 KEY_VARIABLE = "PICKCITE_API_KEY"

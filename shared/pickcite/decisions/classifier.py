@@ -22,10 +22,9 @@ from pickcite.errors import InputError, PickciteError, UnsupportedError
 if TYPE_CHECKING:
     from pickcite.decisions.fitting.fit import Fit
     from pickcite.decisions.fitting.fitted import Fitted, Score
-    from pickcite.decisions.fitting.head import Vectors
     from pickcite.decisions.fitting.reads import Kept
     from pickcite.decisions.fitting.report import FitReport
-    from pickcite.embeddings import Embed
+    from pickcite.text.embeddings import Embed, Vectors
 
 INSTRUCTIONS = "What is the input about?"
 _SKIP_WITH_EXAMPLES = 0.95

@@ -16,10 +16,10 @@ from pickcite.decisions.results import (
     MultiLabelClassification,
 )
 from pickcite.decisions.strategies import ReadStrategy
-from pickcite.embeddings import embed_function
 from pickcite.engines import Engine
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import PickciteError
+from pickcite.text.embeddings import embed_function
 
 T = TypeVar("T")
 

@@ -15,11 +15,10 @@ from pickcite.engines.loading import EngineSource
 from pickcite.errors import InputError, PickciteError
 
 if TYPE_CHECKING:
-    from pickcite.decisions.fitting.head import Vectors
     from pickcite.decisions.fitting.multi import MultiFitted
     from pickcite.decisions.fitting.reads import Kept
     from pickcite.decisions.fitting.report import FitReport
-    from pickcite.embeddings import Embed
+    from pickcite.text.embeddings import Embed, Vectors
 
 INSTRUCTIONS = "Does this label apply to the input?"
 

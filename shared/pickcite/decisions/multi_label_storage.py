@@ -8,8 +8,8 @@ from pickcite.decisions.fitting.report import FitReport
 from pickcite.decisions.formats import documents
 from pickcite.decisions.formats.documents import FilePath, Matrix, SavedTokenHead
 from pickcite.decisions.multi_label import MultiLabelClassifier
-from pickcite.embeddings import Embed
 from pickcite.engines.loading import EngineSource
+from pickcite.text.embeddings import Embed
 
 FORMAT = "pickcite.multi_label_classifier"
 VERSION = 1

@@ -11,15 +11,15 @@ from pickcite.decisions.fitting.budget import Budget
 from pickcite.decisions.fitting.examples import Examples
 from pickcite.decisions.fitting.fitted import Fitted, Promise
 from pickcite.decisions.fitting.gate import Gate
-from pickcite.decisions.fitting.head import Head, Vectors
+from pickcite.decisions.fitting.head import Head
 from pickcite.decisions.fitting.pool import Pool
 from pickcite.decisions.fitting.reads import Kept
 from pickcite.decisions.formats import documents, schema, version_1
 from pickcite.decisions.formats.documents import FilePath
 from pickcite.decisions.formats.schema import FORMAT, VERSION
 from pickcite.decisions.formats.writing import save
-from pickcite.embeddings import Embed
 from pickcite.engines.loading import EngineSource
+from pickcite.text.embeddings import Embed, Vectors
 
 __all__ = ["FORMAT", "VERSION", "load", "model_of", "save"]
 

@@ -19,8 +19,7 @@ from pickcite.tools.shortening import shortened
 from pickcite.tools.steps import Situation, Step, begin
 
 if TYPE_CHECKING:
-    from pickcite.decisions.fitting.head import Vectors
-    from pickcite.embeddings import Embed
+    from pickcite.text.embeddings import Embed, Vectors
 
 SHORTLIST = 8
 NONE_ABOVE = 1.0

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pickcite.text.terms import needs_context
 from pickcite.verification.index import GAIN, Index, Scores
 from pickcite.verification.protocol import Claim, Finding, Span
-from pickcite.verification.words import needs_context
 
 # A cited source that matches less than this, relative to the best, may have been cited in error.
 _WEAK = 0.5

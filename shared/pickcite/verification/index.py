@@ -10,11 +10,11 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from pickcite.embeddings import Embed
-from pickcite.verification.passages import passages
+from pickcite.text.embeddings import Embed
+from pickcite.text.passages import passages
+from pickcite.text.terms import terms
 from pickcite.verification.protocol import Span
 from pickcite.verification.source import Source
-from pickcite.verification.words import terms
 
 Scores: TypeAlias = NDArray[np.float64]
 

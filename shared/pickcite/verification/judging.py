@@ -10,14 +10,14 @@ import numpy as np
 
 from pickcite import concurrency
 from pickcite.decisions.yes_no import sigmoid
-from pickcite.embeddings import embed_function
 from pickcite.engines import Usage
 from pickcite.errors import InputError
+from pickcite.text.embeddings import embed_function
+from pickcite.text.terms import flowed, needs_context, refers_back
 from pickcite.verification.evidence import Search, code_finding
 from pickcite.verification.index import Index
 from pickcite.verification.protocol import Claim, Finding, Verdict
 from pickcite.verification.source import Source
-from pickcite.verification.words import flowed, needs_context, refers_back
 
 CALIBRATION = (1.0, 4.0, -3.2)
 """The log-odds of support: weights for the judgement and the match, and a constant."""

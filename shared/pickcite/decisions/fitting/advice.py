@@ -8,9 +8,9 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from pickcite.decisions.fitting.examples import Examples
-from pickcite.decisions.fitting.head import Vectors
 from pickcite.decisions.fitting.pool import Judgement
 from pickcite.decisions.results import Mistake
+from pickcite.text.embeddings import Vectors
 
 SUGGESTED = 20
 # Another label must be this many times as likely as the given one, and likelier than not.

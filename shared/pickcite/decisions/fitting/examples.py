@@ -9,8 +9,8 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from pickcite.decisions.fitting.head import Vectors
 from pickcite.decisions.fitting.pooling import Indices
+from pickcite.text.embeddings import Vectors
 
 # More folds train on more of the rows, which matters only where there are few.
 _FEW_ROWS = 500

@@ -23,8 +23,8 @@ from pickcite.decisions.fitting.training import Material, Trained
 from pickcite.decisions.no_match import NO_MATCH
 from pickcite.decisions.questions import Question
 from pickcite.decisions.strategies import ReadStrategy
-from pickcite.embeddings import Embed
 from pickcite.engines.loading import EngineSource
+from pickcite.text.embeddings import Embed
 from pickcite.workers import interruptibly
 
 T = TypeVar("T")

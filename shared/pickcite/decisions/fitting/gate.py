@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.preprocessing import normalize
 
-from pickcite.decisions.fitting.head import Vectors
 from pickcite.decisions.fitting.pooling import Floats, Indices
 from pickcite.decisions.fitting.similarity import SHARPNESS
+from pickcite.text.embeddings import Vectors
 
 _NEIGHBOURS = 3
 _MODEL_WEIGHT = 0.7

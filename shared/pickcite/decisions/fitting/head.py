@@ -2,22 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import regex
-from numpy.typing import NDArray
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
 from pickcite.decisions.fitting.pooling import Floats, Indices
 from pickcite.decisions.questions import Option
-from pickcite.embeddings import Embed
-from pickcite.errors import InputError
-
-Vectors: TypeAlias = NDArray[np.float32]
+from pickcite.text.embeddings import Embed, Vectors, embedded
 
 NGRAM_SIZE = 2048
 # Saved classifiers depend on these settings.
@@ -27,14 +22,11 @@ _NGRAMS = HashingVectorizer(
 
 
 def vectorize(texts: Sequence[str], embed: Embed | None) -> Vectors:
-    if embed is None:
-        if not texts:
-            return np.empty((0, NGRAM_SIZE), dtype=np.float32)
-        return np.asarray(_NGRAMS.transform(texts).toarray())
-    vectors = np.asarray(embed(list(texts)), dtype=np.float32)
-    if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
-        raise InputError("The embeddings must give one vector of finite numbers for each text.")
-    return np.asarray(normalize(vectors))
+    if embed is not None:
+        return embedded(texts, embed)
+    if not texts:
+        return np.empty((0, NGRAM_SIZE), dtype=np.float32)
+    return np.asarray(_NGRAMS.transform(texts).toarray())
 
 
 def label_text(option: Option) -> str:

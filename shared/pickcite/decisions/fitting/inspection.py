@@ -7,13 +7,13 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from pickcite.decisions.fitting.examples import Examples, identity
-from pickcite.decisions.fitting.head import Vectors
 from pickcite.decisions.fitting.outcomes import Outcome, calibration_error
 from pickcite.decisions.fitting.pool import Judgement
 from pickcite.decisions.labels import name_of
 from pickcite.decisions.no_match import NO_MATCH
 from pickcite.decisions.results import Classification, Evaluation, Explanation, Mistake, Neighbour
 from pickcite.errors import PickciteError
+from pickcite.text.embeddings import Vectors
 
 _NEAREST = 3
 

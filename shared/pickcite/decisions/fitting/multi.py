@@ -10,7 +10,7 @@ from tqdm.auto import tqdm
 from pickcite.decisions.fitting.budget import Budget, shares
 from pickcite.decisions.fitting.examples import Examples, identity
 from pickcite.decisions.fitting.fit import read_all
-from pickcite.decisions.fitting.head import Head, Vectors, label_text
+from pickcite.decisions.fitting.head import Head, label_text
 from pickcite.decisions.fitting.outcomes import Outcome
 from pickcite.decisions.fitting.pool import EMBEDDINGS, NAMES, NGRAMS, TOKENS
 from pickcite.decisions.fitting.pooling import Floats, Indices
@@ -20,8 +20,8 @@ from pickcite.decisions.fitting.tokens import TokenHead, read_tokens
 from pickcite.decisions.fitting.training import table
 from pickcite.decisions.fitting.weighing import Weighing, out_of_fold
 from pickcite.decisions.questions import Question
-from pickcite.embeddings import Embed
 from pickcite.engines.loading import EngineSource
+from pickcite.text.embeddings import Embed, Vectors
 from pickcite.workers import interruptibly
 
 Applies = Callable[[str], Awaitable[list[float]]]

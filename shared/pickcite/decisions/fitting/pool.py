@@ -8,9 +8,10 @@ import numpy as np
 from scipy.special import expit, log_softmax, logsumexp, softmax
 
 from pickcite.decisions.fitting.gate import Gate
-from pickcite.decisions.fitting.head import Head, Vectors
+from pickcite.decisions.fitting.head import Head
 from pickcite.decisions.fitting.pooling import Floats
 from pickcite.decisions.fitting.tokens import TokenHead
+from pickcite.text.embeddings import Vectors
 
 SIMILARITY, EMBEDDINGS, NGRAMS = "similarity", "embeddings", "n-grams"
 TOKENS, NAMES = "tokens", "names"

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from pickcite.decisions import no_match
-from pickcite.decisions.fitting.head import Vectors, vectorize
+from pickcite.decisions.fitting.head import vectorize
 from pickcite.decisions.fitting.pooling import Floats
 from pickcite.decisions.fitting.tokens import read_tokens, token_read
 from pickcite.decisions.probe import no_thinking
 from pickcite.decisions.questions import Answer, Question
 from pickcite.decisions.reader import Reader
 from pickcite.decisions.strategies import ReadStrategy, resolve
-from pickcite.embeddings import Embed
 from pickcite.engines import Engine
 from pickcite.errors import ContextOverflowError
+from pickcite.text.embeddings import Embed, Vectors
 
 # A cancelled call runs on to the end of this many.
 _EMBEDDED_AT_ONCE = 128

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from pickcite.decisions.fitting.examples import Examples
-from pickcite.decisions.fitting.head import Vectors
 from pickcite.decisions.fitting.pooling import Floats
 from pickcite.decisions.fitting.reads import Reads
 from pickcite.decisions.questions import Option
+from pickcite.text.embeddings import Vectors
 
 NEAREST = "nearest_examples"
 

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
-from pickcite.decisions.fitting.head import Head, Vectors
+from pickcite.decisions.fitting.head import Head
+from pickcite.text.embeddings import Vectors
 
 UNRELATED = (
     "The glacier retreated last century.",

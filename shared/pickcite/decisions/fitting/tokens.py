@@ -11,10 +11,11 @@ import numpy as np
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
-from pickcite.decisions.fitting.head import Head, Vectors
+from pickcite.decisions.fitting.head import Head
 from pickcite.decisions.fitting.pooling import Floats, Indices
 from pickcite.decisions.probe import no_thinking, reply_start
 from pickcite.engines import Engine, Read
+from pickcite.text.embeddings import Vectors
 
 # Saved classifiers depend on these. The first ids of a vocabulary are bytes and control tokens.
 _COUNT, _FIRST, _LAST = 256, 1000, 40_000

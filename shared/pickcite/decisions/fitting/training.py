@@ -8,7 +8,7 @@ import numpy as np
 from pickcite.decisions.fitting import similarity
 from pickcite.decisions.fitting.examples import Examples
 from pickcite.decisions.fitting.gate import Gate
-from pickcite.decisions.fitting.head import Head, Vectors
+from pickcite.decisions.fitting.head import Head
 from pickcite.decisions.fitting.pool import (
     EMBEDDINGS,
     NAMES,
@@ -23,6 +23,7 @@ from pickcite.decisions.fitting.pool import (
 from pickcite.decisions.fitting.pooling import Floats, Indices
 from pickcite.decisions.fitting.tokens import TokenHead
 from pickcite.decisions.fitting.weighing import Weighing, out_of_fold
+from pickcite.text.embeddings import Vectors
 
 # Beside embeddings, before any examples. Alone, the model's read is taken as it is.
 _NAMES_WEIGHT = 0.4

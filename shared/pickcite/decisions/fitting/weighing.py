@@ -8,10 +8,10 @@ import numpy as np
 
 from pickcite.decisions.fitting import pooling
 from pickcite.decisions.fitting.examples import Examples
-from pickcite.decisions.fitting.head import Vectors
 from pickcite.decisions.fitting.pool import NAMES, SIMILARITY, TOKENS
 from pickcite.decisions.fitting.pooling import Floats, Indices
 from pickcite.decisions.fitting.report import Comparison
+from pickcite.text.embeddings import Vectors
 
 _USUAL = {SIMILARITY: 0.3, TOKENS: 0.5, NAMES: 0.5}
 # In log loss. A read is dropped where even a hopeful estimate of its gain is less.

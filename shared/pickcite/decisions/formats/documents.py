@@ -11,13 +11,13 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from pickcite.decisions.fitting.head import Head, Vectors, vectorize
+from pickcite.decisions.fitting.head import Head, vectorize
 from pickcite.decisions.fitting.tokens import TokenHead
 from pickcite.decisions.labels import Labels, name_of
-from pickcite.embeddings import Embed
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import InputError
 from pickcite.saving import replacing
+from pickcite.text.embeddings import Embed, Vectors
 
 FilePath: TypeAlias = str | os.PathLike[str]
 

@@ -6,7 +6,6 @@ from typing import Protocol
 
 from pickcite.decisions.fitting.budget import Budget
 from pickcite.decisions.fitting.fitted import Fitted
-from pickcite.decisions.fitting.head import Vectors
 from pickcite.decisions.fitting.pool import Pool
 from pickcite.decisions.fitting.reads import Kept
 from pickcite.decisions.fitting.report import FitReport
@@ -16,6 +15,7 @@ from pickcite.decisions.labels import Labels
 from pickcite.decisions.strategies import ReadStrategy
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import InputError
+from pickcite.text.embeddings import Vectors
 
 
 class Savable(Protocol):

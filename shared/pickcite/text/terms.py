@@ -1,6 +1,7 @@
 """Text as it is compared, whatever its line breaks, ligatures and normal form."""
 
 import unicodedata
+from collections.abc import Iterator
 
 import regex
 
@@ -24,18 +25,20 @@ def flowed(text: str) -> str:
 
 
 def terms(text: str) -> set[str]:
+    return set(terms_in_order(text))
+
+
+def terms_in_order(text: str) -> Iterator[str]:
     """Crude stems, whole numbers, and pairs of characters in scripts that have no spaces."""
     # A hyphen at a line's end may also be the word's own.
     both = f"{text} {flowed(text)}" if _HYPHENATION.search(text) else text
-    found: set[str] = set()
     for match in _WORD.finditer(unicodedata.normalize("NFKC", both).casefold()):
         if run := match[1]:
-            found.update(run[i : i + 2] for i in range(max(1, len(run) - 1)))
+            yield from (run[i : i + 2] for i in range(max(1, len(run) - 1)))
         elif match[0][0].isdigit():
-            found.add(match[0].replace(",", ""))
+            yield match[0].replace(",", "")
         else:
-            found.add(match[0].removesuffix("s")[:_STEM] or match[0])
-    return found
+            yield match[0].removesuffix("s")[:_STEM] or match[0]
 
 
 def refers_back(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""A source cut into the passages that can be evidence: sentences, items, rows and code."""
+"""A text cut into passages (sentences, items, rows and code), and those packed into chunks."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -6,7 +6,9 @@ from itertools import accumulate, pairwise, zip_longest
 
 import regex
 
-from pickcite.verification import sentences
+from pickcite.text import sentences
+
+CHUNK_SIZE = 1000
 
 _MAX_LENGTH = 800
 # Text is wrapped between these widths, and a wrapped line is at least so full.
@@ -24,6 +26,32 @@ def passages(text: str) -> Iterator[tuple[int, int]]:
         ends = () if is_code else (first + at for at in sentences.ends(text[first:end]))
         for a, b in pairwise([start, *ends, end]):
             yield from _bounded(text, a, b)
+
+
+def chunks(text: str) -> Iterator[tuple[int, int]]:
+    """Runs of passages, of a paragraph or so, that a model is shown. None exceeds `CHUNK_SIZE`."""
+    run: list[tuple[int, int]] = []
+    for passage in passages(text):
+        run.append(passage)
+        while run[-1][1] - run[0][0] > CHUNK_SIZE:
+            cuts = [at for at in range(1, len(run)) if run[at][0] - run[0][0] > CHUNK_SIZE // 4]
+            cut = max(
+                cuts or [len(run) - 1], key=lambda at: (_break(text, *run[at - 1 : at + 1]), at)
+            )
+            yield run[0][0], run[cut - 1][1]
+            del run[:cut]
+    if run:
+        yield run[0][0], run[-1][1]
+
+
+def _break(text: str, before: tuple[int, int], after: tuple[int, int]) -> tuple[bool, bool, int]:
+    """How good a place for a cut: not after a heading or lead-in, before a heading, at a blank."""
+    leads_in = text.startswith("#", before[0]) or text.endswith(":", *before)
+    return (
+        not leads_in,
+        text.startswith("#", after[0]),
+        min(2, text.count("\n", before[1], after[0])),
+    )
 
 
 def is_wrapped(line: str, following: str, usual: int = 0) -> bool:

@@ -1,0 +1,1 @@
+"""Sentences, terms, passages, embeddings and search, for every package above."""
