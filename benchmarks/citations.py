@@ -13,7 +13,7 @@ from benchmarks.harness import Bench, Row, encoder, parser, seconds, share
 from langchain_pickcite import ChatPickcite, read_citations
 from pickcite import Engine
 from pickcite.citations import Source
-from pickcite.verification.index import Index
+from pickcite.verification.corpus import Corpus
 
 MAX_TOKENS = 96
 CONVERSATION_TOKENS = 192
@@ -61,8 +61,8 @@ async def cite_and_write(bench: Bench, row: Row, max_tokens: int = MAX_TOKENS) -
 
 def by_overlap(row: Row) -> str:
     """The source whose best sentence shares most with the question."""
-    index = Index(dict(enumerate(map(Source, texts_of(row)), 1)))
-    return str(index.spans[index.best(index.by_words(row["question"]))].source_number)
+    corpus = Corpus(dict(enumerate(map(Source, texts_of(row)), 1)))
+    return str(corpus.source_of(corpus.index.ranked(row["question"])[0]))
 
 
 def summary(results: Sequence[Row]) -> str:

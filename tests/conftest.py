@@ -4,19 +4,50 @@ import pytest
 from hypothesis import settings
 
 import pickcite
+from pickcite.verification import EntailmentVerifier
+from pickcite.verification.calibration import Calibration
+from pickcite.verification.engine import QUESTIONS
 from tests import servers
 from tests.models import EMBEDDER, SMALL, TINY, VISION, VISION_OPTIONS
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 
-_MODEL_FIXTURES = {"engine", "small_engine", "vision_engine", "server", "minilm", "tiny_tokenizer"}
+_MODEL_FIXTURES = {
+    *("engine", "small_engine", "vision_engine", "server"),
+    *("entailment", "minilm", "tiny_tokenizer"),
+}
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
         if _MODEL_FIXTURES & set(item.fixturenames):
             item.add_marker("model")
+
+
+@pytest.fixture(autouse=True)
+def _judging(request, monkeypatch):
+    """Tests of mechanics take the engine at its word. Those of meaning have the real judges."""
+
+    async def as_read(judge):
+        return Calibration(scales={f"{ask} {judge.role}": (1, 0) for ask in QUESTIONS})
+
+    if not {"small_engine", "entailment"} & set(request.fixturenames):
+        monkeypatch.setattr("pickcite.verification.entailment.default", lambda: None)
+    if not {"small_engine", "calibrations"} & set(request.fixturenames):
+        monkeypatch.setattr("pickcite.verification.examples._kept", as_read)
+
+
+@pytest.fixture
+def calibrations(monkeypatch, tmp_path):
+    """An empty folder for the calibrations that models fit for themselves."""
+    monkeypatch.setattr("pickcite.verification.examples.user_cache_path", lambda name: tmp_path)
+    return tmp_path / "calibrations"
+
+
+@pytest.fixture(scope="session")
+def entailment():
+    return EntailmentVerifier()
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,7 @@ PUBLIC = {
     "schema_error search_query to_records tool_choice_of with_searches",
     "pickcite.chat": "ChatSettings End Reply Thought ToolCall acheck_answer agenerate_cited "
     "check_answer generate_cited",
-    "pickcite.citations": "CheckedClaim Citation CitationOptions CitedText Marker Source",
+    "pickcite.citations": "CheckedClaim Citation CitationOptions CitedText Evidence Marker Source",
     "pickcite.decisions": "Answer Classification Classifier Comparison Evaluation Explanation "
     "FitReport Layout Mistake MultiLabelClassification MultiLabelClassifier Neighbour Option "
     "Outcome Question ReadStrategy Reader",

@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableLambda
 
 from langchain_pickcite.batching import ConcurrentBatch
-from langchain_pickcite.chunks import text_block
+from langchain_pickcite.blocks import checked_blocks
 from langchain_pickcite.documents import to_sources
 from langchain_pickcite.errors import langchain_errors
 from langchain_pickcite.messages import to_turn_without_media
@@ -123,7 +123,7 @@ async def _checked(
         reply = await checking.check(str(message.text), sources, question)
     answer, settings = reply.answer, checking.settings
     abstained = bool(reply.end.unsupported) and not answer.text.strip()
-    block = text_block(CitedText(settings.abstention) if abstained else answer)
+    content = checked_blocks(message, CitedText(settings.abstention) if abstained else answer)
     metadata = {
         "abstained": abstained,
         "unsupported": reply.end.unsupported,
@@ -132,10 +132,9 @@ async def _checked(
         # Or the provider's own translator would read the block, and lose its annotations.
         "output_version": "v1",
     }
-    others = [one for one in message.content_blocks if one["type"] != "text"]
     return message.model_copy(
         update={
-            "content": [*others, block],
+            "content": content,
             "response_metadata": message.response_metadata | metadata,
         }
     )

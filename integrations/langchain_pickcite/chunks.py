@@ -1,15 +1,15 @@
 """A reply's events as message chunks."""
 
 import re
-from typing import Any
 
 from langchain_core.messages import AIMessageChunk
 from langchain_core.messages.ai import InputTokenDetails, UsageMetadata
 from langchain_core.messages.tool import tool_call_chunk
 
+from langchain_pickcite.blocks import text_block
 from pickcite.adapters import Arguments, Event
 from pickcite.chat import End, Thought, ToolCall
-from pickcite.citations import Citation, CitedText
+from pickcite.citations import CitedText
 from pickcite.engines import Usage
 
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
@@ -80,37 +80,3 @@ def _spoiler(call: ToolCall) -> str:
         return ""
     in_string = '"' in _STRING.sub("", call.arguments)
     return ' "' * in_string + f" [}} Invalid. {call.error}"
-
-
-def text_block(cited: CitedText) -> dict[str, Any]:
-    block = {"type": "text", "text": cited.text}
-    if not cited.claims:
-        return block
-    verdicts = {claim.start: claim.verdict for claim in cited.claims}
-    extras = {
-        "markers": [[m.start, m.end, m.source_number] for m in cited.markers],
-        "pages": [citation.source.page for citation in cited.citations],
-        "claims": [[c.start, c.end, c.verdict, c.support] for c in cited.claims],
-    }
-    notes = [_annotation(one, verdicts[one.claim_start]) for one in cited.citations]
-    return block | ({"annotations": notes} if notes else {}) | {"extras": extras}
-
-
-def _annotation(citation: Citation, verdict: str) -> dict[str, Any]:
-    source = citation.source
-    names = {"title": source.title or source.file, "url": source.url}
-    return {
-        "type": "citation",
-        **{key: value for key, value in names.items() if value},
-        "start_index": citation.claim_start,
-        "end_index": citation.claim_end,
-        "cited_text": citation.evidence,
-        "extras": {
-            "source_number": citation.source_number,
-            "source_id": source.id,
-            "source_start": citation.source_start,
-            "source_end": citation.source_end,
-            "support": citation.support,
-            "verdict": verdict,
-        },
-    }

@@ -9,10 +9,11 @@ from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages
 from langchain_core.runnables import Runnable, RunnableLambda
 
 from langchain_pickcite.batching import ConcurrentBatch
+from langchain_pickcite.blocks import read_block
 from langchain_pickcite.documents import to_sources
 from pickcite import InputError
 from pickcite.adapters import Numbering, from_records, joined
-from pickcite.citations import CheckedClaim, Citation, CitedText, Marker, Source
+from pickcite.citations import CitedText
 
 
 class CitedAnswer(ConcurrentBatch, RunnableLambda[Mapping[str, Any], Any]):
@@ -45,24 +46,4 @@ def read_citations(message: AIMessage, documents: Sequence[Document | str] = ())
     sources = from_records(message.response_metadata.get("sources"))
     sources |= numbering.add(to_sources(documents))
     blocks: list[Any] = [block for block in message.content_blocks if block["type"] == "text"]
-    return joined(_piece(block, sources) for block in blocks)
-
-
-def _piece(block: dict[str, Any], sources: Mapping[int, Source]) -> CitedText:
-    extras, citations = block.get("extras", {}), []
-    for note, page in zip(block.get("annotations", ()), extras.get("pages", ()), strict=True):
-        about, evidence = note["extras"], note["cited_text"]
-        number = about["source_number"]
-        source = Source(evidence, about["source_id"], note.get("title"), note.get("url"), page)
-        start, end = 0, len(evidence)
-        if number in sources:
-            source, start, end = sources[number], about["source_start"], about["source_end"]
-        claim = (note["start_index"], note["end_index"])
-        citations.append(Citation(number, source, *claim, start, end, about["support"]))
-    markers = tuple(Marker(*marker) for marker in extras.get("markers", ()))
-    # A reply that was stored without verdicts still has its claims' places and their support.
-    places = {
-        c.claim_start: [c.claim_start, c.claim_end, "unchecked", c.support] for c in citations
-    }
-    claims = tuple(CheckedClaim(*claim) for claim in extras.get("claims", places.values()))
-    return CitedText(block["text"], tuple(citations), markers, claims)
+    return joined(read_block(block, sources) for block in blocks)

@@ -1,12 +1,16 @@
-"""Saving a file so that a failure leaves the old one as it was."""
+"""Saving a file so that a failure leaves the old one as it was, and the envelope of a fit."""
 
+import hashlib
+import json
 import os
 import secrets
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+from pickcite.errors import InputError
 
 
 @contextmanager
@@ -30,3 +34,41 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write(path: str | os.PathLike[str], kind: str, version: int, body: Any) -> None:
+    document = {"format": kind, "version": version, "sha256": _digest(body), _noun(kind): body}
+    try:
+        with replacing(path) as file:
+            file.write(json.dumps(document, ensure_ascii=False).encode())
+    except OSError as error:
+        raise InputError(f"Cannot save the {_noun(kind)} to {path}: {error.strerror}.") from error
+
+
+def read(path: str | os.PathLike[str], kind: str, newest: int) -> tuple[int, Any]:
+    """The file's version and its body."""
+    try:
+        document = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: it is not valid JSON ({error}).") from error
+    if not isinstance(document, dict) or document.get("format") != kind:
+        raise InputError(f"{path} is not a saved {kind.replace('.', ' ').replace('_', ' ')}.")
+    if document.get("version") not in range(1, newest + 1):
+        raise InputError(
+            f"{path} has format version {document.get('version')!r}, and this pickcite reads "
+            f"up to version {newest}. Upgrade pickcite."
+        )
+    if document.get("sha256") != _digest(document.get(_noun(kind))):
+        raise InputError(f"{path} is damaged or was edited: its checksum does not match.")
+    return document["version"], document[_noun(kind)]
+
+
+def _noun(kind: str) -> str:
+    """The last word of a format's name, under which the body stands."""
+    return kind.replace(".", "_").rpartition("_")[2]
+
+
+def _digest(body: object) -> str:
+    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()

@@ -27,6 +27,11 @@ def checked(written, sources=FERRY, weigh=None, **settings):
     return check_answer(FakeEngine(weigh or literal), written, sources, **settings)
 
 
+def believing(word):
+    """A model that takes any claim with this word for supported, and is literal otherwise."""
+    return says(lambda asked: word in asked.partition("Claim:")[2] or literally(asked))
+
+
 def agreeable(prompt, reply):
     return 9 if reply[-1] in "YyTAF" else 1
 
@@ -43,10 +48,14 @@ def says(is_yes):
 
 def literally(asked):
     """Evidence supports a claim whose words it holds, and contradicts one that differs by "not"."""
-    case = regex.match(r"(?s)Evidence: (.*?)(?:\nContext: .*)?\nClaim: (.*)\n\n(.*)", asked)
+    case = regex.match(r"(?s)Evidence: (.*?)\nClaim: (.*)\n\n(.*)", asked)
     if case is None:
-        return not regex.search(r"(?i)thanks|shorter|welcome|hope|do not say", asked)
-    evidence, claim = terms(case[1]), terms(case[2]) - {"and", "the", "it", "a"}
+        return not regex.search(
+            r"(?i)thanks|shorter|welcome|hope|do not say|^Sentence: .(?:#+ \w+.$|.*: ?.$|\|)",
+            asked,
+        )
+    evidence = terms(regex.sub(r"(?m)^Source \d+", "", case[1]))
+    claim = terms(case[2]) - {"and", "the", "it", "its", "is", "a"}
     differs = "not" in evidence ^ claim
     if "different fact" in case[3]:
         return differs and claim - {"not", "do"} <= evidence

@@ -3,7 +3,7 @@
 import pytest
 
 from pickcite import InputError
-from tests.citations.scripted import answer, literally, says
+from tests.citations.scripted import answer, believing, literally, says
 from tests.samples import FERRY
 
 TWO = "The ferry leaves at 9.15 [4]. An adult ticket costs 7.50 euros [2]."
@@ -68,7 +68,9 @@ def test_an_unsupported_sentence_is_flagged_or_dropped():
     flagged, dropped = (
         answer(TWO, weigh=doubts("adult"), unsupported=how) for how in ("flag", "drop")
     )
-    assert (flagged.answer.text, dropped.answer.text) == (TWO, "The ferry leaves at 9.15 [4].")
+    assert flagged.answer.text == TWO.replace("[2]", "[unverified]")
+    assert list(flagged.answer.cited_sources) == [4]
+    assert dropped.answer.text == "The ferry leaves at 9.15 [4]."
     assert (
         flagged.end.unsupported == dropped.end.unsupported == ["An adult ticket costs 7.50 euros."]
     )
@@ -112,26 +114,31 @@ def test_a_question_that_the_sources_do_not_answer_can_be_left_to_the_model():
     asked["weigh"] = says(lambda turn: "Mona Lisa?\n" not in turn and literally(turn))
     assert answer(**asked).end.abstained
     reply = answer(**asked, uncited_replies="any")
-    assert (reply.answer.text, reply.end.unsupported) == ("Leonardo painted it.", [])
+    assert (reply.answer.text, reply.end.abstained) == ("Leonardo painted it [unverified].", False)
 
 
 def test_thanks_get_a_plain_reply_and_a_rewording_is_cited():
     thanks = answer("You're welcome!", question="Thanks!")
     assert (thanks.answer.text, thanks.end.abstained) == ("You're welcome!", False)
-    shorter = answer("Sure. It leaves at 9.15.", question="Make that shorter")
-    assert shorter.answer.text == "Sure. It leaves at 9.15 [4]."
+    shorter = answer("It leaves at 9.15.", question="Make that shorter", weigh=believing("9.15"))
+    assert shorter.answer.text == "It leaves at 9.15 [4]."
+
+
+def test_what_a_reply_to_small_talk_states_is_checked():
+    reply = answer("You're welcome! The captain is Greek.", question="Thanks!")
+    assert reply.answer.text == "You're welcome! The captain is Greek [unverified]."
 
 
 def test_a_marker_may_be_a_sentences_subject():
     written = "[4] mentions that the ferry leaves at 9.15."
-    assert answer(written).answer.text == written
+    assert answer(written, weigh=believing("mentions")).answer.text == written
 
 
 @pytest.mark.parametrize(
     ("written", "shown"),
     [
         (f"{TWO} " * 40, TWO),
-        ("It has two decks. " * 40, "It has two decks [4]."),
+        ("Children travel free. " * 40, "Children travel free [2]."),
         (TWO + "\n" * 2000, TWO),
         (TWO + " It has" + " very" * 2000, TWO),
         (
@@ -146,9 +153,9 @@ def test_an_answer_that_repeats_itself_ends(written, shown):
 
 
 def test_the_same_lines_under_another_heading_are_no_loop():
-    items = "- Children travel free [2].\n- It has two decks [4]."
+    items = "- Children travel free [2].\n- Dogs must stay on a lead [1]."
     written = f"# Summer\n{items}\n# Winter\n{items}"
-    assert answer(written).answer.text == written
+    assert answer(written, weigh=believing("er: ")).answer.text == written
 
 
 def test_a_cut_in_the_first_sentence_still_shows_what_there_is():
@@ -175,19 +182,21 @@ def test_no_sources_is_an_abstention(sources):
     [
         ('"The ferry leaves" [1].', '"The ferry leaves" [4].'),
         ('It has "two decks." [4]', 'It has "two decks." [4]'),
-        ('It has "Two Decks" [4].', "It has Two Decks [4]."),
-        ('The ferry "sails at dawn" [4].', "The ferry sails at dawn [4]."),
-        ('The ferry "" leaves [4].', "The ferry  leaves [4]."),
-        ('The "arbour" was built [4].', "The arbour was built [4]."),
+        ('It has "Two Decks" [4].', 'It has "Two Decks" [4].'),
+        ('The ferry "sails at dawn" [4].', 'The ferry "sails at dawn" [unverified].'),
+        ('The ferry "" leaves [4].', 'The ferry "" leaves [4].'),
+        ('The "arbour" was built [4].', 'The "arbour" was built [unverified].'),
         ("The ferry's 'two decks' [4].", "The ferry's 'two decks' [4]."),
     ],
 )
-def test_quotation_marks_stay_only_around_the_sources_words(written, shown):
-    assert answer(written).answer.text == shown
+@pytest.mark.parametrize("check_support", [True, False])
+def test_a_false_quotation_fails_its_claim_and_keeps_its_marks(written, shown, check_support):
+    assert answer(written, weigh=believing(" "), check_support=check_support).answer.text == shown
 
 
 def test_under_quotes_only_a_quotation_gets_a_marker_and_the_rest_need_none():
-    cited = answer('Good news. Here "Children travel free" all year.', policy="quotes_only").answer
+    written = 'Good news. Here "Children travel free" all year.'
+    cited = answer(written, weigh=believing("Here"), policy="quotes_only").answer
     assert cited.text == 'Good news. Here "Children travel free" all year [2].'
     assert cited.citations[0].evidence == "Children travel free."
 
@@ -204,10 +213,9 @@ def test_brackets_in_code_or_in_a_source_are_not_citations():
     ("style", "end"), [("paren", "( 9 ) (4)."), ("curly", "(9) {4}."), ("caret", "(9) ^4.")]
 )
 def test_markers_have_styles_and_prose_cannot_pass_for_one(style, end):
-    assert (
-        answer("The ferry leaves (9) [4].", marker_style=style).answer.text
-        == f"The ferry leaves {end}"
-    )
+    sources = [*FERRY[:3], "The ferry leaves at 9."]
+    shown = answer("The ferry leaves (9) [4].", sources, marker_style=style).answer.text
+    assert shown == f"The ferry leaves {end}"
 
 
 @pytest.mark.parametrize("finish", ["length", "stop_string"])
@@ -220,7 +228,7 @@ def test_a_cut_is_reported_and_hides_the_unfinished_sentence(finish):
 @pytest.mark.parametrize(
     ("source", "claim", "evidence"),
     [
-        ("港口建于1902年。渡轮每天九点出发。票价七元。", "渡轮九点出发[1]。", "渡轮每天九点出发。"),
+        ("港口建于1902年。渡轮每天九点出发。票价七元。", "每天九点出发[1]。", "渡轮每天九点出发。"),
         (
             "بني الميناء قديما. تغادر العبارة صباحا.",
             "تغادر العبارة صباحا [1].",

@@ -3,23 +3,20 @@
 import pytest
 import regex
 from hypothesis import given
+from hypothesis import strategies as st
 
 from pickcite import InputError, check_answer
-from pickcite.citations.markers import SHAPE
 from pickcite.verification import Finding, Span
 from tests.citations.scripted import checked, literally, says
-from tests.citations.test_pieces import markdown
-from tests.fakes import FakeEngine
+from tests.citations.test_pieces import BITS
 from tests.samples import FERRY
-
-INSTALL = "To install the client:\n\n```sh\nsudo apt update\npip install acme-vpn\n```"
 
 
 def verdicts(reply):
     return [(reply.answer.claim(claim), claim.verdict) for claim in reply.answer.claims]
 
 
-def test_each_claim_gets_a_verdict_and_a_marker():
+def test_each_claim_gets_a_verdict_and_only_a_supported_one_a_marker():
     reply = checked(
         "The ferry leaves at 9.15 [9]. Children do not travel free [2]. Dogs must stay on a lead "
         "and wear a muzzle. The captain is Greek [4]. Hope this helps!"
@@ -31,8 +28,81 @@ def test_each_claim_gets_a_verdict_and_a_marker():
         ("The captain is Greek", "not_found"),
         ("Hope this helps!", "no_claim"),
     ]
-    assert [marker.source_number for marker in reply.answer.markers] == [4, 2, 1, 4]
+    assert reply.answer.text == (
+        "The ferry leaves at 9.15 [4]. Children do not travel free [unverified]. Dogs must stay on "
+        "a lead and wear a muzzle [unverified]. The captain is Greek [unverified]. Hope this helps!"
+    )
+    assert [citation.source_number for citation in reply.answer.citations] == [4]
+    assert [one.text for one in reply.answer.claims[1].evidence] == ["Children travel free."]
     assert len(reply.end.unsupported) == 3
+
+
+@pytest.mark.parametrize("mark", ["[unverified]", "(no source)", "⚠️"])
+def test_an_answer_that_is_checked_again_stays_as_it_is(mark):
+    written = "Children travel free. Cats fly [1].\n```sh\nfly --high\n```"
+    once = checked(written, unsupported_mark=mark).answer
+    assert (
+        once.text == f"Children travel free [2]. Cats fly {mark}.\n```sh\nfly --high\n```\n{mark}"
+    )
+    assert checked(once.text, unsupported_mark=mark).answer == once
+
+
+def test_a_mark_gives_way_to_a_marker_once_a_source_supports_its_claim():
+    assert checked("Cats fly [unverified].", ["Cats fly."]).answer.text == "Cats fly [1]."
+
+
+@pytest.mark.parametrize("mark", ["no", "*", "[1]", "a|b"])
+def test_a_mark_that_could_pass_for_text_is_refused(mark):
+    with pytest.raises(InputError, match="unsupported_mark"):
+        checked("Cats fly.", unsupported_mark=mark)
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("## The pool opens at noon", "## The pool opens at noon [unverified]"),
+        ("Use `lib.dump()`, which saves:\n", "Use `lib.dump()`, which saves [unverified]:\n"),
+        ("## Fares", "## Fares"),
+    ],
+)
+def test_a_heading_or_a_lead_in_is_checked_if_it_states_something(written, shown):
+    weigh = says(lambda asked: "lib.dump" in asked or literally(asked))
+    answer = checked(written, weigh=weigh).answer
+    assert (answer.text, answer.passed) == (shown, False)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "<think>Cats may fly [1].</think>\n\nChildren travel free [2].",
+        "Children travel free [2].\n\nSources:\n[2] Ticket office\n[4] https://a.org/times",
+    ],
+)
+def test_a_thought_and_a_list_of_sources_are_left_alone(written):
+    answer = checked(written).answer
+    assert (answer.text, answer.passed) == (written, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "source"),
+    [
+        ("The tensor has shape [768]{}.", "The tensor has shape [768]."),
+        ('Send {{"mode": "fast"}}{}.', 'Send {"mode": "fast"} to start.'),
+        ('Type "" to clear it{}.', 'Type "" to clear it.'),
+        ("We play rock 'n' roll{}.", "We play rock 'n' roll."),
+        (
+            "Le panneau dit « Fermé le lundi ! » en rouge{}.",
+            "Le panneau dit en rouge: Fermé le lundi.",
+        ),
+    ],
+)
+def test_a_true_claim_keeps_its_brackets_and_quotation_marks(text, source):
+    assert checked(text.format(""), ["Nothing.", source]).answer.text == text.format(" [2]")
+
+
+def test_an_answer_that_is_json_stays_whole():
+    written = '{\n  "children": "travel free"\n}'
+    assert checked(written).answer.text == f"{written}\n[2]"
 
 
 def test_a_source_that_only_shares_a_word_is_not_cited_as_well():
@@ -45,7 +115,8 @@ def test_a_source_that_only_shares_a_word_is_not_cited_as_well():
 def test_a_marker_does_not_move_to_a_source_that_says_the_opposite(understands):
     weigh = says(lambda asked: understands if "Pets" in asked else literally(asked))
     sources = ["Pets are carried aboard at no cost.", "Dogs do not travel free on the bus."]
-    assert checked("Dogs travel free [1].", sources, weigh).answer.text == "Dogs travel free [1]."
+    shown = checked("Dogs travel free [1].", sources, weigh).answer.text
+    assert shown == f"Dogs travel free [{1 if understands else 'unverified'}]."
 
 
 @pytest.mark.parametrize(
@@ -56,17 +127,23 @@ def test_a_marker_does_not_move_to_a_source_that_says_the_opposite(understands):
         "The side is $\\sqrt[3]{V}$ or \\(a[2]\\) [1].",
         "Read items[0] and grid[1][2] first, then items[0] [1].",
         "See [2](https://a.org), [2019] and \\[2\\] [1].",
-        "Run:\n~~~\nrows[2]\n~~~",
-        "Run:\n\n    rows [2]\n",
+        "Run:\n~~~\nrows[2]\n~~~\n[1]",
+        "Run:\n\n    rows [2]\n[1]\n",
     ],
 )
 def test_brackets_that_are_no_markers_are_unchanged(text):
-    cited = checked(text, ["Nothing.", "Nor here."]).answer
+    cited = checked(text, [text.replace(" [1].", "."), "Nor here."]).answer
     assert cited.text == text
-    assert [marker.source_number for marker in cited.markers] in ([], [1])
+    assert [marker.source_number for marker in cited.markers] == [1]
 
 
-@pytest.mark.parametrize("marker", ["[1]", " 【1】", " [^1]", " [Source 1]", " [1, 4]", " [3-4]"])
+@pytest.mark.parametrize(
+    "marker",
+    [
+        *["[1]", " 【1】", " [^1]", " [Source 1]", " [1, 4]", " [3-4]", " [[2]]"],
+        *[" [[2]](https://a.org)", "【2†L1-L3】", " [Source 1, Source 2]"],
+    ],
+)
 def test_other_models_markers_are_understood(marker):
     text = checked(f"It has two decks{marker}.").answer.text
     assert text.replace("s [", "s[") == "It has two decks[4]."
@@ -90,41 +167,32 @@ def test_each_clause_gets_its_own_source():
     ]
 
 
-@pytest.mark.parametrize(
-    ("line", "verdict"),
-    [
-        ("$ pip install  acme-vpn", "supported"),
-        ("pip install totally-other", "not_found"),
-        ("pip install acme", "not_found"),
-        ("sudo apt update\nsudo rm -r /", "partly_supported"),
-    ],
-)
-def test_code_must_be_in_a_source(line, verdict):
-    reply = checked(f"```sh\n{line}\n```", [INSTALL], says(lambda asked: True))
-    assert [claim.verdict for claim in reply.answer.claims] == [verdict]
-    assert bool(reply.end.unsupported) == (verdict != "supported")
+@pytest.mark.parametrize(("subject", "end"), [("café", "[2]."), ("pool", "[unverified].")])
+def test_a_claim_that_begins_with_it_is_about_the_last_subject(subject, end):
+    sources = ["The shop closes at five.", "The café is small and closes at five.", "A small pool."]
+    weigh = says(lambda asked: literally(asked) and ("pool" not in asked or "five" not in asked))
+    written = f"The {subject} is small. It closes at five."
+    assert checked(written, sources, weigh).answer.text.endswith(f"It closes at five {end}")
 
 
-def test_a_claim_that_begins_with_it_is_judged_with_what_it_refers_to():
-    sources = ["The shop closes at five.", "The café closes at five."]
-    engine = FakeEngine(says(literally))
-    cited = check_answer(engine, "Try the café. It is small. It closes at five.", sources).answer
-    assert cited.text.endswith("It closes at five [2].")
-    assert any("Context: Try the café.\nClaim: It closes" in one for one in engine.read_prompts)
+def test_the_source_of_the_sentence_before_is_not_cited_again():
+    shown = checked("The ferry has a café. It has two decks.", ["The ferry has a café.", FERRY[3]])
+    assert shown.answer.text == "The ferry has a café [1]. It has two decks [2]."
 
 
-def test_a_row_is_judged_with_its_own_tables_header():
-    boats = "| Boat | Seats |\n|---|---|\n| Tern | 90 |"
-    fares = "| Fare | Euros |\n|---|---|\n| Child | 3 |\n| Adult | 7 |"
-    engine = FakeEngine(says(literally))
-    check_answer(engine, "An adult pays 7.", [f"Prices\n{boats}\n\n{fares}"])
-    assert any("Evidence: | Fare | Euros | | Adult | 7 |\n" in one for one in engine.read_prompts)
+def test_an_item_is_judged_with_the_heading_that_it_stands_under():
+    sources = ["The Team plan includes phone support.", "The Basic plan is free."]
+    weigh = says(lambda asked: literally(asked) and not ("Basic" in asked and "phone" in asked))
+    shown = checked("## Team\n- phone support\n## Basic\n- phone support", sources, weigh)
+    assert (
+        shown.answer.text == "## Team\n- phone support [1]\n## Basic\n- phone support [unverified]"
+    )
 
 
 def test_dropping_keeps_lists_and_paragraphs_whole():
-    written = "- Cats fly. Children travel free.\n- Pigs swim.\n\nOwls row. It has two decks."
+    written = "- Cats fly. Children travel free.\n- Pigs swim.\n\nOwls row. The ferry leaves."
     assert checked(written, unsupported="drop").answer.text == (
-        "- Children travel free [2].\n\nIt has two decks [4]."
+        "- Children travel free [2].\n\nThe ferry leaves [4]."
     )
 
 
@@ -133,15 +201,25 @@ def test_min_support_decides_what_is_supported():
     assert checked("Cats fly.", min_support=0).end.unsupported == []
 
 
-@given(markdown)
-def test_checking_changes_only_markers_and_false_quotation_marks(text):
-    def prose(written):
-        return regex.sub(rf'{SHAPE}|["\s]', "", written)
+# No brackets of the form of a marker, so that whatever has that form afterwards is ours.
+PROSE = [bit for bit in BITS if not regex.search(r" \[1\]|^\[2\]|\$x", bit)]
+PROSE += ["Children travel free", "7.50", " 60 ", '"two decks"', '"no deck"', "'", "“", "”", "« "]
 
-    shown = checked(text, check_support=False).answer
-    assert prose(shown.text) == prose(text)
-    if '"' not in text and not regex.search(r"\[[12]\]", text):
-        assert shown.text.replace(" [1]", "").replace(" [4]", "").count("\n") == text.count("\n")
+
+@given(st.lists(st.sampled_from(PROSE), max_size=30).map("".join), st.booleans())
+def test_checking_only_adds_markers_and_marks(text, check_support):
+    shown = checked(text, check_support=check_support).answer
+    ours = sorted([*((marker.start, marker.end) for marker in shown.markers), *shown.marks])
+    edges = [0, *(at for place in ours for at in place), len(shown.text)]
+    rest = [shown.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+    # Each comes after a blank, or on a line of its own, for which an open fence is closed.
+    room = r"(?:\s*(?:[\s>]*(?:`{3,}|~{3,}))?[\s>]*)"
+    pattern = "".join(f"{regex.escape(_without_room(part))}{room}" for part in rest[:-1])
+    assert regex.fullmatch(pattern + regex.escape(rest[-1]), text), shown.text
+
+
+def _without_room(part):
+    return regex.sub(r"(?r)(?:\n[ >]*(?:`{3,}|~{3,}))?\n[ >]*\Z| \Z", "", part, count=1)
 
 
 class Fixed:
@@ -153,11 +231,20 @@ class Fixed:
 
 
 def test_a_verifier_of_ones_own_needs_no_engine():
-    verifier = Fixed(Finding("contradicted", 0.1, (Span(2, 0, 10), Span(5, 0, 4))))
+    verifier = Fixed(Finding("supported", 0.9, (Span(2, 0, 10), Span(5, 0, 4))))
     reply = check_answer(None, "It is so [1].", FERRY, verifier=verifier)
     assert reply.answer.text == "It is so [2][5]."
     assert [c.evidence for c in reply.answer.citations] == ["The ticket", "Lost"]
-    assert reply.end.unsupported == ["It is so."]
+
+
+def test_a_claim_that_could_not_be_checked_is_not_supported():
+    verifier = Fixed(Finding("unchecked", None, (Span(2, 0, 10),)))
+    flagged, dropped = (
+        check_answer(None, "It is so [2].", FERRY, verifier=verifier, unsupported=how)
+        for how in ("flag", "drop")
+    )
+    assert (flagged.answer.text, dropped.answer.text) == ("It is so [unverified].", "")
+    assert flagged.end.unsupported == dropped.end.unsupported == ["It is so."]
 
 
 @pytest.mark.parametrize(

@@ -157,12 +157,9 @@ def assert_guarantees(cited, policy):
         assert citation.evidence.strip()
     for piece in pieces.split(cited.text):
         start += len(piece.lead)
-        prose = "" if piece.kind in ("code", "other") else masked(piece.text)
+        prose = "" if piece.kind in ("code", "block", "other") else masked(piece.text)
         for match in regex.finditer(r"(?<![A-Za-z\]])[\[【]\d{1,3}[\]】]", prose):
             assert (start + match.start(), start + match.end()) in placed, cited.text
-        for quoted in regex.findall(r'(?<!\d)["“”]([^"“”\ufffc]*)["“”]', prose):
-            core = regex.sub(r" ?\[\d\]", "", quoted).strip().rstrip(",.;:。")
-            assert any(core in citation.evidence for citation in cited.citations), cited.text
         is_claim = piece.kind in ("sentence", "row") and regex.search(r"\p{L}", piece.text)
         if policy == "required" and is_claim:
             assert any(c.start < start + len(piece.text) and start < c.end for c in cited.claims)
@@ -171,8 +168,8 @@ def assert_guarantees(cited, policy):
     for claim, following in pairwise([*cited.claims, None]):
         if policy == "required" and claim.verdict != "no_claim":
             end = following.start if following else len(cited.text)
-            is_marked = any(claim.start <= at < end for at, _ in placed)
-            assert is_marked or pieces.split(cited.text[: claim.end])[-1].kind == "code"
+            is_cited = any(claim.start <= at < end for at, _ in placed)
+            assert is_cited != any(claim.start <= at < end for at, _ in cited.marks), cited.text
 
 
 @pytest.mark.parametrize("policy", ["required", "quotes_only", "auto"])

@@ -55,7 +55,8 @@ def test_headings_headers_and_lead_ins_are_told_from_claims():
         ("sentence", "by card"),
         ("code", "~~~\n   rows[2]\n\n   x. Y\n   ~~~"),
         ("sentence", "Board."),
-        *[("other", line) for line in ("$$", "a[1]", "$$", "---")],
+        ("block", "$$\na[1]\n$$"),
+        ("other", "---"),
         ("label", "Anything else?"),
     ]
 

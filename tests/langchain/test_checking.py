@@ -27,12 +27,43 @@ def test_the_checker_follows_any_chat_model(provider):
     write = (lambda inputs: inputs["question"]) | Hosted(messages=iter([reply]))
     chain = RunnablePassthrough.assign(answer=write) | CitationChecker(engine=FakeEngine(literal))
     message = chain.invoke({"question": "When?", "documents": DOCUMENTS})
-    first, second = notes(message)
+    [first] = notes(message)
     assert (first["type"], first["title"]) == ("citation", "Page 4")
     assert message.text[first["start_index"] : first["end_index"]] == "The ferry leaves at 9.15"
-    assert (first["extras"]["verdict"], second["extras"]["verdict"]) == ("supported", "not_found")
+    assert message.text == "The ferry leaves at 9.15 [4]. The captain is Greek [unverified]."
+    assert [claim.verdict for claim in read_citations(message).claims] == ["supported", "not_found"]
     assert message.response_metadata["unsupported"] == ["The captain is Greek."]
     assert (message.id, read_citations(message).text) == ("own", message.text)
+
+
+def test_another_models_blocks_keep_what_they_carried():
+    own = {"type": "citation", "url": "https://a.org", "start_index": 4, "end_index": 11}
+    blocks = [
+        {"type": "reasoning", "reasoning": "Hm."},
+        {
+            "type": "text",
+            "text": "The ferry leaves at 9.15. ",
+            "id": "a",
+            "extras": {"signature": "s"},
+        },
+        {"type": "text", "text": "The captain is Greek.", "id": "b", "annotations": [own]},
+    ]
+    inputs = {"answer": AIMessage(content_blocks=blocks), "documents": DOCUMENTS}
+    message = CitationChecker(engine=FakeEngine(literal)).invoke(inputs)
+    thought, first, second = message.content_blocks
+    assert (thought, first["id"], first["extras"]["signature"]) == (blocks[0], "a", "s")
+    assert first["text"] == "The ferry leaves at 9.15 [4]. "
+    assert (second["id"], second["annotations"]) == ("b", [own])
+    assert second["text"] == "The captain is Greek [unverified]."
+
+
+def test_what_was_judged_comes_back_from_a_stored_message():
+    inputs = {"answer": "The ferry leaves at 11.30.", "documents": DOCUMENTS}
+    stored = CitationChecker(engine=FakeEngine(literal)).invoke(inputs).model_dump_json()
+    answer = read_citations(AIMessage.model_validate_json(stored))
+    [claim] = answer.claims
+    assert [one.text for one in claim.evidence] == ["The ferry leaves at 9.15 every morning."]
+    assert [answer.text[start:end] for start, end in claim.unsupported_spans] == ["11.30"]
 
 
 def test_the_checker_names_what_is_missing():

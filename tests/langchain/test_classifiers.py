@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from langchain_core.messages import HumanMessage
@@ -120,3 +121,13 @@ def test_a_result_is_checkpointed_with_the_documented_line(caplog):
     result = Classifier(engine=FakeEngine(), labels=TEAMS).invoke("x")
     assert serde.loads_typed(serde.dumps_typed(result)) == result
     assert not caplog.records
+
+
+def test_a_result_that_was_checkpointed_earlier_opens_whole():
+    stored = (Path(__file__).parents[1] / "fixtures" / "classification.msgpack").read_bytes()
+    serde = JsonPlusSerializer(allowed_msgpack_modules=[Classification])
+    result = serde.loads_typed(("msgpack", stored))
+    assert (type(result), result.label, result.candidates) == (Classification, "billing", [*TEAMS])
+    assert [result.probabilities["billing"], result.confidence] == pytest.approx(
+        [0.872] * 2, abs=1e-3
+    )

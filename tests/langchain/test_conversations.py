@@ -144,6 +144,26 @@ def test_a_reply_that_the_first_release_stored_still_works_as_history():
     assert "leaves at 9.15. An adult ticket costs 7.50 euros [2]." in llm.engine.prompts[0]
 
 
+def test_a_history_that_was_stored_with_verdicts_opens_whole():
+    stored = Path(__file__).parents[1] / "fixtures" / "history-with-verdicts.json"
+    history = messages_from_dict(json.loads(stored.read_text("utf-8")))
+    old = read_citations(history[1])
+    assert old.text == "The ferry leaves at 9.15 [4]. Children do not travel free [2]."
+    assert [claim.verdict for claim in old.claims] == ["supported", "contradicted"]
+    assert [citation.source.text for citation in old.citations] == [FERRY[3], FERRY[1]]
+    assert "✗ contradicted" in old.to_html()
+    assert scripted("Children travel free.").invoke([*history, "Children?"]).text.endswith(" [2].")
+
+
+def test_the_model_never_sees_a_mark_in_its_history():
+    llm = scripted("Children travel free. Cats fly.", "Children travel free.")
+    first = llm.invoke("Who?", documents=DOCUMENTS)
+    assert first.text.endswith("Cats fly [unverified].")
+    llm.invoke(["Who?", first, "Children?"], documents=DOCUMENTS)
+    assert "Cats fly." in llm.engine.prompts[1]
+    assert "unverified" not in llm.engine.prompts[1]
+
+
 def test_the_users_wording_is_not_overridden():
     llm = scripted(TWO, TWO, TWO).bind(documents=DOCUMENTS)
     llm.invoke(QUESTION)

@@ -1,5 +1,5 @@
 import pytest
-from llama_index.core.base.response.schema import Response
+from llama_index.core.base.response.schema import Response, StreamingResponse
 from llama_index.core.chat_engine.types import BaseChatEngine
 from llama_index.core.instrumentation import get_dispatcher
 from llama_index.core.instrumentation.event_handlers import BaseEventHandler
@@ -51,12 +51,12 @@ def test_a_conversation_is_remembered_and_reset(small_engine, index):
 
 @pytest.mark.parametrize("memory", [lambda: None, Memory.from_defaults], ids=["buffer", "sql"])
 async def test_an_earlier_node_stays_citable(memory):
-    llm = scripted("It has two decks.", "And children?", "It has two decks. Children travel free.")
+    llm = scripted("The ferry leaves.", "And children?", "The ferry leaves. Children travel free.")
     chat = CitedChatEngine(InTurn(NODES[3:4], NODES[1:2]), llm, memory=memory())
     await chat.achat("Decks?")
     response = await chat.astream_chat("And children?")
     text = "".join([piece async for piece in response.async_response_gen()])
-    assert text == "It has two decks [1]. Children travel free [2]."
+    assert text == "The ferry leaves [1]. Children travel free [2]."
     assert [(c.node_id, c.verdict) for c in response.citations] == [
         ("node-4", "supported"),
         ("node-2", "supported"),
@@ -100,3 +100,15 @@ def test_the_evaluator_scores_any_response():
     assert result.answer.citations[0].source.title == "Page 2"
     assert evaluator.evaluate(response="Children travel free.", contexts=FERRY).passing
     assert evaluator.evaluate(response="Children travel free.", contexts=[]).invalid_result
+
+
+@pytest.mark.parametrize("text", ["", "Hope this helps!", "## The pool opens at noon"])
+def test_a_response_with_no_supported_claim_does_not_pass(text):
+    result = CitationEvaluator(engine=FakeEngine(literal)).evaluate(response=text, contexts=FERRY)
+    assert (result.passing, result.score) == (False, 0)
+
+
+def test_the_evaluator_reads_a_stream():
+    stream = StreamingResponse(iter(["Children travel free. ", "Cats fly."]), NODES)
+    result = CitationEvaluator(engine=FakeEngine(literal)).evaluate_response("Who?", stream)
+    assert result.answer.text == "Children travel free [2]. Cats fly [unverified]."

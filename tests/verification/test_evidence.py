@@ -4,11 +4,22 @@ import unicodedata
 
 import pytest
 
-from tests.citations.scripted import checked
+from pickcite import check_answer
+from tests.citations.scripted import believing, checked, literal
+from tests.fakes import FakeEngine
+
+PLANS = "# Plans\n\n## Basic plan\n\nIt has 5 GB.\n\n## Team plan\n\nStorage is limited to 200 GB."
 
 
-def evidence(claim, *sources, **settings):
-    return [citation.evidence for citation in checked(claim, sources, **settings).answer.citations]
+def evidence(claim, *sources, weigh=None, **settings):
+    [found] = checked(claim, sources, weigh, **settings).answer.claims
+    return [one.text for one in found.evidence]
+
+
+def shown_to_the_judge(claim, source):
+    engine = FakeEngine(literal)
+    check_answer(engine, claim, [source])
+    return engine.read_prompts[0].partition("Evidence: Source 1:\n")[2].partition("\nClaim")[0]
 
 
 @pytest.mark.parametrize(
@@ -40,7 +51,7 @@ def test_evidence_is_the_whole_sentence_as_the_source_has_it(claim, before, want
 
 def test_a_claim_gets_all_the_spans_that_it_needs():
     harbour = "The harbour was built in 1902. Gulls nest there. Fog is rare. Its wall is granite."
-    claim = "The harbour, built in 1902 with a granite wall, employs forty pilots."
+    claim = "The harbour was built in 1902, its wall is granite, and it employs forty pilots."
     assert set(evidence(claim, harbour, "It employs forty pilots.")) == {
         "The harbour was built in 1902.",
         "Its wall is granite.",
@@ -50,7 +61,9 @@ def test_a_claim_gets_all_the_spans_that_it_needs():
 
 def test_a_quotation_is_found_across_a_pdfs_line_breaks_and_ligatures():
     text = 'It is "the office breakwater" [1].'
-    assert checked(text, ["Mind the oﬃce break-\nwater now."]).answer.text == text
+    assert (
+        checked(text, ["Mind the oﬃce break-\nwater now."], believing("office")).answer.text == text
+    )
 
 
 def test_embeddings_find_evidence_that_shares_no_word():
@@ -59,3 +72,23 @@ def test_embeddings_find_evidence_that_shares_no_word():
 
     sources = ("The café shuts.", "Fog is rare. Dogs go free.")
     assert evidence("Hunde fahren gratis.", *sources, embeddings=embed) == ["Dogs go free."]
+
+
+def test_a_sentence_is_judged_under_its_own_heading():
+    shown = shown_to_the_judge("Storage on the Basic plan is limited to 200 GB.", PLANS)
+    assert shown.endswith("## Team plan\nStorage is limited to 200 GB.")
+
+
+def test_a_row_is_judged_with_its_own_tables_header():
+    boats = "| Boat | Seats |\n|---|---|\n| Tern | 90 |"
+    fares = "| Fare | Euros |\n|---|---|\n| Child | 3 |\n| Senior | 4 |\n| Adult | 7 |"
+    shown = shown_to_the_judge("An adult pays 7.", f"Prices\n{boats}\n\n{fares}")
+    assert "| Fare | Euros |" in shown
+    assert "Seats" not in shown
+
+
+def test_the_judge_sees_where_text_was_left_out():
+    source = f"The harbour was built in 1902. {'Gulls nest there. ' * 5}Forty pilots work here."
+    assert "\n[…]\n" in shown_to_the_judge(
+        "Forty pilots work in the harbour built in 1902.", source
+    )

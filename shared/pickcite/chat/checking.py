@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any
 
+import regex
+
 from pickcite.chat.events import End, Reply, collect
 from pickcite.chat.generation import Generation
 from pickcite.chat.settings import ChatSettings, verifier_of
-from pickcite.citations import Source, pieces
+from pickcite.citations import Source, markers, pieces
 from pickcite.citations.checker import Checker
 from pickcite.engines import Engine
 from pickcite.engines.loading import EngineSource
@@ -16,6 +18,7 @@ from pickcite.prompts.limits import check_input
 
 _MAX_SENTENCES = 400
 _STEP = 4096
+_THOUGHT = regex.compile(r"(?s)\s*<(think|thinking)>.*?(?:</\1>|\Z)")
 
 
 class Checking:
@@ -36,7 +39,7 @@ class Checking:
         if not isinstance(answer, str):
             raise InputError(f"The answer must be text; got {answer!r:.100}.")
         check_input(answer, "The answer")
-        found = await asyncio.to_thread(_split, answer)
+        found = await asyncio.to_thread(_pieces, answer, self.settings.unsupported_mark)
         engine = await self._source.aget() if self._source else None
         reader = Generation(engine, self.settings).reader if engine else None
         citable = {n: source for n, source in sources.items() if source.text.strip()}
@@ -44,6 +47,15 @@ class Checking:
         shown = await checker.check(found)
         end = End("stop", checker.usage, unsupported=checker.unsupported, sources=citable)
         return collect([*shown, end])
+
+
+def _pieces(answer: str, mark: str) -> list[pieces.Piece]:
+    """A thought that opens the answer is left as it is."""
+    thought = opening[0] if (opening := _THOUGHT.match(answer)) else ""
+    found = _split(said := answer[len(thought) :])
+    if (standard := markers.standard(said, mark)) != said:
+        found = _split(standard)
+    return [pieces.Piece("", thought, "other"), *found]
 
 
 def _split(answer: str) -> list[pieces.Piece]:

@@ -40,23 +40,18 @@ async def cited_reply(
         # Shown sources beside a "Thanks!", a model sums them up.
         conversation = replace(conversation, shows_new=False)
         messages = await asyncio.to_thread(for_template, generation.engine, conversation.messages)
-    if sources:
-        prompt = await generation.render(messages)
-        checker = checker_of(generation, sources, question, is_optional)
-        stream = write_cited(generation, prompt, checker, may_abstain and not is_optional)
-    else:
-        stream = generation.text(messages)
+    prompt = await generation.render(messages)
+    checker = checker_of(generation, sources, question)
+    stream = write_cited(generation, prompt, checker, may_abstain and not is_optional)
     async with aclosing(stream):
         async for event in stream:
             cited.update(event.cited_sources if isinstance(event, CitedText) else ())
             yield _with_sources(event, conversation, cited) if isinstance(event, End) else event
 
 
-def checker_of(
-    generation: Generation, sources: Mapping[int, Source], question: str, is_optional: bool = False
-) -> Checker:
+def checker_of(generation: Generation, sources: Mapping[int, Source], question: str) -> Checker:
     verifier = verifier_of(generation.settings, generation.reader)
-    return Checker(verifier, sources, generation.settings, question, is_optional)
+    return Checker(verifier, sources, generation.settings, question)
 
 
 async def write_cited(
@@ -65,8 +60,8 @@ async def write_cited(
     sources, backend = checker.sources, generation.engine.grammar_backend
     # The verifier supplies the markers that the model leaves out. Forced to write one before each
     # line ends, a model that would not have goes on writing instead.
-    rules = grammar.build(sources, generation.settings, backend, forcing=False)
-    answer = CitedStream(checker, may_abstain, generation.engine.address)
+    rules = grammar.build(sources, generation.settings, backend, forcing=False) if sources else None
+    answer = CitedStream(checker, may_abstain, generation.engine.address if rules else None)
     async with aclosing(generation.deltas(prompt, rules)) as stream:
         async for item in stream:
             if isinstance(item, Thought):

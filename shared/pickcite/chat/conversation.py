@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pickcite.citations import CitationOptions, markers, pieces
+from pickcite.citations import CitationOptions, markers
+from pickcite.citations.markdown import in_prose
 from pickcite.citations.sources import MAX_SOURCES, Numbering, Source, fingerprints, show
 from pickcite.errors import InputError
 from pickcite.prompts import Message
@@ -197,7 +198,7 @@ class Conversation:
         return message
 
     def _content(self, turn: Turn, shown: Mapping[int, Source] | None) -> str:
-        text = self._earlier_reply(turn) if self.cites and turn.role == "assistant" else turn.text
+        text = self._earlier_reply(turn) if turn.role == "assistant" else turn.text
         if turn.role == "tool" and self._own(turn):
             text = (text if turn.sources else "") if shown else _LEFT_OUT
         if not shown:
@@ -206,19 +207,19 @@ class Conversation:
         return f"Sources:\n\n{show(shown)}\n\n{text}".rstrip()
 
     def _earlier_reply(self, turn: Turn) -> str:
-        """Its markers stay only where they still name the source that they named then."""
+        """Without marks. A marker stays only where it still names the source that it named then."""
+        text = markers.without_marks(turn.text, self.options.unsupported_mark)
         now = self.numbering.numbers
         same = {n for key, n in (turn.source_numbers or {}).items() if now.get(key) == n}
-        valid, written = same & self.numbering.sources.keys(), []
-        known = dict.fromkeys(range(1, MAX_SOURCES + 1), Source(""))
-        for piece in pieces.split(turn.text):
-            text = piece.text
-            if piece.kind != "code":
-                text = markers.in_brackets(text, self.options.marker_style)
-                stale = [g for g in markers.find(text, known) if not valid.issuperset(g.numbers)]
-                text = markers.without(text, stale)
-            written.append(piece.lead + text)
-        return "".join(written)
+        valid = same & self.numbering.sources.keys()
+        known = dict.fromkeys(range(1, MAX_SOURCES + 1), Source("")) | self.numbering.sources
+
+        def current(prose: str) -> str:
+            prose = markers.in_brackets(prose, self.options.marker_style)
+            stale = [g for g in markers.find(prose, known) if not valid.issuperset(g.numbers)]
+            return markers.without(prose, stale)
+
+        return in_prose(text, current) if self.cites else text
 
 
 def _is_numbered(source: Source, number: int, numbers: Mapping[str, int]) -> bool:

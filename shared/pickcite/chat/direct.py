@@ -67,8 +67,8 @@ async def acheck_answer(
 ) -> Reply:
     """Give each claim of any model's answer a verdict and its evidence, and correct its markers.
 
-    Under the `required` policy a claim without a marker gets one. With `verifier=`, `engine` may
-    be None.
+    Under the `required` policy each supported claim gets a marker, and any other the mark. With
+    `verifier=`, `engine` may be None.
     """
     return await Checking(engine, None, None, settings).check(answer, _numbered(sources), question)
 

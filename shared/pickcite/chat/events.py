@@ -73,7 +73,7 @@ class End:
             found["tool_probabilities"] = self.tool_probabilities
         if self.max_tool_calls_reached:
             found["max_tool_calls_reached"] = True
-        if self.source_numbers:
+        if self.source_numbers or self.unsupported:
             found |= {"unsupported": self.unsupported, "source_numbers": self.source_numbers}
         optional = {
             "sources": to_records(self.kept),

@@ -9,7 +9,7 @@ from pickcite.chat.conversation import Turn
 from pickcite.chat.events import collect
 from pickcite.chat.generation import Generation
 from pickcite.chat.settings import ChatSettings
-from pickcite.citations.markers import SHAPE
+from pickcite.citations.markers import SHAPE, without_marks
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import InputError
 from pickcite.prompts import Message
@@ -64,16 +64,15 @@ async def search_query(
             {"role": "user", "content": asked if messages else f"{_REQUEST}\n\n{asked}"},
             {"role": "assistant", "content": rewritten},
         ]
-    messages.append(
-        {"role": "user", "content": _asked(list(map(_line, said[-_MESSAGES:])), question)}
-    )
+    lines = [_line(turn, settings.unsupported_mark) for turn in said[-_MESSAGES:]]
+    messages.append({"role": "user", "content": _asked(lines, question)})
     query = collect([event async for event in generation.text(messages)]).answer.text.strip()
     # A rewrite adds to the user's own words, and must not lose them.
     return query if terms(question) <= terms(query) else f"{query} {question}".strip()
 
 
-def _line(turn: Turn) -> str:
-    text = regex.sub(rf" ?(?:{SHAPE})", "", turn.text[:_CHARACTERS])
+def _line(turn: Turn, mark: str) -> str:
+    text = regex.sub(rf" ?(?:{SHAPE})", "", without_marks(turn.text, mark)[:_CHARACTERS])
     return f"{turn.role}: {' '.join(text.split())}"
 
 

@@ -18,7 +18,7 @@ class ChatSettings(SamplingOptions, CitationOptions):
 
     max_tokens: int = Field(default=1024, ge=1)
     verifier: SkipJsonSchema[Verifier | None] = Field(default=None, exclude=True)
-    """What judges each claim. None is the engine's own model."""
+    """What judges each claim. None is `EngineVerifier` with this engine."""
     embeddings: Any = Field(default=None, exclude=True)
     """An embedding model, with which that default verifier finds evidence by its meaning too."""
     chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)

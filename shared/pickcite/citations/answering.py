@@ -93,7 +93,7 @@ class CitedStream:
 
 def _uncut(piece: Piece, whole_only: bool) -> str:
     """What can be shown of a piece that was cut: no half marker, and no half sentence."""
-    if piece.kind in ("code", "other"):
+    if piece.kind in ("code", "block", "other"):
         return piece.text
     text = regex.sub(r" ?\ufffd+\Z", "", markers.HALF_MARKER.sub("", piece.text))
     if whole_only and piece.kind != "label" and not _WHOLE.match(prose := masked(text)):
@@ -104,8 +104,8 @@ def _uncut(piece: Piece, whole_only: bool) -> str:
 
 def _without_blanks_before(shown: CitedText) -> CitedText:
     blanks = regex.match(r"\s*\n| {0,3}(?! )", shown.text)
-    count = blanks.end() if blanks else 0
-    return replace(shown._shifted(-count), text=shown.text[count:])
+    count = min([blanks.end() if blanks else 0, *(claim.start for claim in shown.claims)])
+    return shown.part(count, len(shown.text))
 
 
 def _declines(piece: Piece) -> bool:

@@ -1,41 +1,31 @@
-"""Has each claim of an answer verified, and points its markers at the evidence."""
+"""Has each claim of an answer verified, and gives it markers for its evidence, or the mark."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import zip_longest
 
-import regex
-
-from pickcite.citations import markers, quotes
-from pickcite.citations.draft import Clause, Draft
+from pickcite.citations.claims import Claims
+from pickcite.citations.draft import Draft, Ruling
 from pickcite.citations.options import CitationOptions
 from pickcite.citations.pieces import Piece
 from pickcite.citations.results import CitedText
 from pickcite.engines import Usage
 from pickcite.errors import InputError
-from pickcite.text.terms import refers_back
-from pickcite.verification import Claim, Finding, Source, Span, Verifier
-from pickcite.verification.evidence import nearest_evidence
-from pickcite.verification.index import Index
+from pickcite.verification import Claim, Finding, Source, Span, Verifier, exact
+from pickcite.verification.corpus import Corpus
+from pickcite.verification.evidence import Search
+from pickcite.verification.shipped import shipped
 
 
 @dataclass(frozen=True)
 class _Asked:
     claim: Claim
-    quoted: list[Span]
-    is_marked: bool
-    """Whether it has a marker or a quotation, and so must lead to evidence."""
-    is_claim: bool
+    needs_source: bool
 
 
 class Checker:
-    """Checks the pieces of one answer, in their order.
-
-    With `is_optional` the answer need not come from the sources, so a sentence that they do not
-    support, and that has no marker, is left as it is.
-    """
+    """Checks the pieces of one answer, in their order."""
 
     def __init__(
         self,
@@ -43,12 +33,11 @@ class Checker:
         sources: Mapping[int, Source],
         options: CitationOptions,
         question: str = "",
-        is_optional: bool = False,
     ) -> None:
         self.sources, self.options = sources, options
-        self._verifier, self._question, self._is_optional = verifier, question, is_optional
-        self._before = self._carried = ""
-        self._header: list[str] = []
+        self._verifier, self._claims = verifier, Claims(sources, question)
+        self._holdings = {number: exact.Holdings(source) for number, source in sources.items()}
+        self._carried = ""
         self.unsupported: list[str] = []
         """The claims that were found unsupported so far."""
         self.usage = Usage()
@@ -60,60 +49,25 @@ class Checker:
         found = iter(await self._verify(open_claims))
 
         def finish(draft: Draft, asked: list[_Asked]) -> CitedText:
-            findings = [self._settled(a, next(found) if self._is_open(a) else None) for a in asked]
-            return self._shown(draft, findings) if asked else _bare(draft)
+            rulings = [self._ruling(a, next(found) if self._is_open(a) else None) for a in asked]
+            return self._shown(draft, rulings)
 
         return await asyncio.to_thread(lambda: [finish(*draft) for draft in drafts])
 
     @cached_property
-    def _index(self) -> Index:
-        return Index(self.sources)
+    def _corpus(self) -> Corpus:
+        return Corpus(self.sources)
 
     def _prepare(self, piece: Piece) -> tuple[Draft, list[_Asked]]:
-        quoted: list[tuple[int, Span]] = []
-        if piece.kind not in ("code", "other") and not self._is_optional:
-            named = [n for group in markers.find(piece.text, self.sources) for n in group.numbers]
-            text, quoted = quotes.verify(piece.text, self.sources, self._in_scope(named))
-            blanks = text[: len(text) - len(text.lstrip())]
-            piece = replace(piece, lead=piece.lead + blanks, text=text.lstrip())
-        draft = Draft.parse(piece, self.sources)
-        if piece.kind == "other" or not draft.has_words:
-            return draft, []
-        asked, start = [], 0
-        for clause in draft.clauses:
-            end = start + sum(map(len, clause.parts)) + 3 * sum(map(len, clause.groups))
-            is_last = clause is draft.clauses[-1]
-            spans = [span for at, span in quoted if start <= at and (at < end or is_last)]
-            asked.append(self._ask(piece, clause, spans))
-            start = end
-        return draft, asked
-
-    def _ask(self, piece: Piece, clause: Clause, quoted: list[Span]) -> _Asked:
-        text = clause.text
-        if piece.kind == "header":
-            self._header = _cells(text)
-        elif piece.kind == "row":
-            named = zip_longest(self._header, _cells(text), fillvalue="")
-            text = "; ".join(f"{name}: {cell}".lstrip(": ") for name, cell in named if cell)
-        cited = self._in_scope([*(span.source_number for span in quoted), *clause.cited])
-        claim = Claim(text, cited, self._before, self._question, piece.kind == "code")
-        # A list's items all go on from its lead-in, and an "It" from the last subject.
-        is_item = bool(piece.lead.strip()) and self._before.endswith(":")
-        if piece.kind == "label" or (
-            piece.kind == "sentence" and not is_item and not refers_back(text)
-        ):
-            self._before = text
-        is_claim = piece.kind not in ("label", "header")
-        return _Asked(claim, quoted, bool(clause.groups or quoted), is_claim)
-
-    def _in_scope(self, numbers: Sequence[int]) -> tuple[int, ...]:
-        return tuple(number for number in dict.fromkeys(numbers) if number in self.sources)
-
-    def _needs_source(self, asked: _Asked) -> bool:
-        return asked.is_claim and (asked.is_marked or self.options.cites_every_sentence)
+        draft, options = Draft.parse(piece, self.sources), self.options
+        every = options.cites_every_sentence or options.unsupported == "drop"
+        return draft, [
+            _Asked(claim, every or bool(clause.groups or _quotations(claim)))
+            for claim, clause in zip(self._claims.of(draft), draft.clauses, strict=False)
+        ]
 
     def _is_open(self, asked: _Asked) -> bool:
-        return self.options.check_support and self._needs_source(asked)
+        return self.options.check_support and asked.needs_source
 
     async def _verify(self, claims: list[Claim]) -> Sequence[Finding]:
         findings = await self._verifier.averify(claims, self.sources) if claims else []
@@ -129,61 +83,78 @@ class Checker:
                     raise InputError(f"The verifier's evidence, {span}, is no slice of a source.")
         return findings
 
-    def _settled(self, asked: _Asked, finding: Finding | None) -> Finding:
-        """With the verdict that `min_support` gives, and evidence wherever a marker must lead."""
-        finding = finding or Finding("unchecked" if asked.is_claim else "no_claim")
-        if finding.support is not None and finding.verdict != "no_claim":
-            if finding.support >= self.options.min_support:
-                finding = replace(finding, verdict="supported")
-            elif finding.verdict == "supported":
-                finding = replace(finding, verdict="partly_supported")
-        if not asked.is_marked:
-            if finding.verdict == "no_claim":
-                return Finding("no_claim")
-            if not self._needs_source(asked) or (
-                self._is_optional and finding.verdict != "supported"
-            ):
-                return Finding("unchecked")
-        evidence = finding.evidence
-        if not evidence and not asked.claim.is_code:
-            evidence = nearest_evidence(self._index, asked.claim)
-        for quote in asked.quoted:
-            if not any(_holds(span, quote) for span in evidence):
-                evidence = (*evidence, *self._index.joined(self._index.touching(quote)))
-        return replace(finding, evidence=evidence)
-
-    def _shown(self, draft: Draft, findings: list[Finding]) -> CitedText:
-        failed = [
-            clause.text
-            for clause, finding in zip(draft.clauses, findings, strict=True)
-            if finding.verdict in ("partly_supported", "contradicted", "not_found")
+    def _ruling(self, asked: _Asked, finding: Finding | None) -> Ruling:
+        claim = asked.claim
+        if finding is None:
+            finding = Finding("no_claim" if claim.is_label and not claim.cited else "unchecked")
+        if finding.verdict == "no_claim":
+            return Ruling(Finding("no_claim"))
+        if not asked.needs_source:
+            return Ruling(finding)
+        finding = self._at_the_bar(finding)
+        if self.options.check_support and finding.verdict != "supported":
+            return Ruling(finding, has_failed=True)
+        finding = replace(finding, evidence=finding.evidence or self._nearest(claim))
+        # Whatever the verifier, and with none, a quotation is in a source that its claim cites.
+        cited = [self._holdings[span.source_number] for span in finding.evidence]
+        false = [
+            text for text in _quotations(claim) if not any(s.has_quotation(text) for s in cited)
         ]
+        if false or not cited:
+            failed = Finding("not_found", 0.0, finding.evidence, unsupported_words=(*false,))
+            return Ruling(failed, has_failed=True)
+        return Ruling(replace(finding, unsupported_words=()), is_cited=True)
+
+    def _at_the_bar(self, finding: Finding) -> Finding:
+        """With the verdict that `min_support` gives. That never lowers a verifier's promise."""
+        if finding.support is None:
+            return finding
+        if finding.support >= max(self.options.min_support, getattr(self._verifier, "promised", 0)):
+            return replace(finding, verdict="supported")
+        is_short = finding.verdict == "supported"
+        return replace(finding, verdict="partly_supported") if is_short else finding
+
+    def _nearest(self, claim: Claim) -> tuple[Span, ...]:
+        """By words alone: in the sources that it quotes and cites, or else in the best one."""
+        search = Search(self._corpus, claim, shipped().picker)
+        ranked = [*claim.cited, *search.ranked_sources()]
+        quoted = [
+            next((n for n in ranked if self._holdings[n].has_quotation(text)), None)
+            for text in _quotations(claim)
+        ]
+        numbers = dict.fromkeys([*filter(None, quoted)] or claim.cited or ranked[:1])
+        return self._corpus.joined(at for number in numbers for at in search.within([number]))
+
+    def _shown(self, draft: Draft, rulings: list[Ruling]) -> CitedText:
+        piece = draft.piece
+        clauses = zip(draft.clauses, rulings, strict=False)
+        failed = [clause.text for clause, ruling in clauses if ruling.has_failed]
+        if not failed and (not rulings or piece.kind == "entry"):
+            return _bare(draft)
         self.unsupported += failed
-        lead, carried, self._carried = draft.piece.lead, self._carried, ""
+        lead, carried, self._carried = piece.lead, self._carried, ""
         # What follows a dropped sentence takes over its bullet and its paragraph.
         if carried and "\n" not in lead:
             lead = carried
         elif carried.count("\n") > lead.count("\n"):
             lead = "\n" + lead
-        if failed and self.options.unsupported == "drop":
+        # A table cannot do without its header.
+        if failed and self.options.unsupported == "drop" and piece.kind != "header":
             self._carried = lead
             return CitedText()
-        draft = replace(draft, piece=replace(draft.piece, lead=lead))
-        return draft.write(findings, self.sources, self.options.marker_style)
+        return replace(draft, piece=replace(piece, lead=lead)).write(
+            rulings, self.sources, self.options
+        )
+
+
+def _quotations(claim: Claim) -> list[str]:
+    return [] if claim.is_code else exact.quotations(claim.text)
 
 
 def _bare(draft: Draft) -> CitedText:
-    """Nothing is claimed, so a marker has no place. A rule such as "---" or a formula stays."""
-    if draft.piece.kind == "other" or not any(clause.groups for clause in draft.clauses):
-        return CitedText(draft.piece.lead + draft.piece.text)
+    """Nothing is claimed, so a marker has no place, except in a list of sources."""
+    piece = draft.piece
+    if piece.kind in ("other", "entry") or not any(clause.groups for clause in draft.clauses):
+        return CitedText(piece.lead + piece.text)
     rest = "".join(part for clause in draft.clauses for part in clause.parts)
-    return CitedText(draft.piece.lead + rest if rest.strip() else "")
-
-
-def _cells(row: str) -> list[str]:
-    return [cell.strip() for cell in regex.split(r"(?<!\\)\|", row.strip().strip("|"))]
-
-
-def _holds(span: Span, quote: Span) -> bool:
-    same_source = span.source_number == quote.source_number
-    return same_source and span.start <= quote.start and quote.end <= span.end
+    return CitedText(piece.lead + rest if rest.strip() else "")

@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 import regex
 
-from pickcite.citations import pieces
-from pickcite.citations.markdown import masked
+from pickcite.citations.markdown import closing_fence, in_prose, masked
+from pickcite.citations.options import UNVERIFIED
 from pickcite.citations.records import Annotated
 from pickcite.citations.references import MARKDOWN, Style, marked_up
 from pickcite.citations.sources import file_in, first_in
@@ -15,6 +15,13 @@ from pickcite.verification import Source
 
 ADDRESS = r"""https?://[^\s<>"]*[^\s<>".,;]"""
 """A web address in a reference, without the stop after it."""
+
+# What opens a tag, loads an image, makes a marker a link, links to a script or defines a link.
+_LIVE = regex.compile(
+    r"\\.|<(?![\s=]|https?://[^\s<>]*>)|(?<=!)\["
+    rf"|(?<=\d\]|{regex.escape(UNVERIFIED)})\(|(?<=\])\((?!https?://|mailto:|[\w./#?=%-]*\))"
+    r"|(?<=\A[\s>*+\d.)-]*\[[^\[\]]{1,999}\]):"
+)
 
 
 def describe(source: Source) -> str:
@@ -62,19 +69,13 @@ def _escaped(text: str) -> str:
 
 
 def _inert_text(text: str) -> str:
-    return "".join(piece.lead + _inert(piece) for piece in pieces.split(text))
+    text = regex.sub(r"\r\n?", "\n", text.rstrip())
+    return in_prose(text, _inert) + closing_fence(text)
 
 
-def _inert(piece: pieces.Piece) -> str:
-    """Outside code, no HTML tag opens, no image loads, and no marker defines a link."""
-    if piece.kind == "code":
-        return piece.text
-    code = masked(piece.text, code_only=True)
-    return regex.sub(
-        r"\\.|<(?![\s=]|https?://[^\s<>]*>)|(?<=!)\[|(?<=\d\])\(|(?<=\A\[[^\]]{1,99}\]):",
-        lambda m: "\\" * (len(m[0]) == 1 and code[m.start()] == m[0]) + m[0],
-        piece.text,
-    )
+def _inert(prose: str) -> str:
+    code = masked(prose, code_only=True)
+    return _LIVE.sub(lambda m: "\\" * (len(m[0]) == 1 and code[m.start()] == m[0]) + m[0], prose)
 
 
 def web_address(source: Source) -> str | None:

@@ -1,8 +1,7 @@
 """A cited answer as HTML without scripts: its Markdown rendered, and each claim's verdict."""
 
 import secrets
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from html import escape
 from typing import Any
 
@@ -11,13 +10,16 @@ from markdown_it.token import Token
 
 from pickcite.citations import markdown
 from pickcite.citations.display import ADDRESS, describe, web_address
-from pickcite.citations.records import Annotated, CheckedClaim, Citation
+from pickcite.citations.records import Annotated, CheckedClaim, Evidence
 from pickcite.citations.references import HTML, Style, marked_up
 from pickcite.citations.styled import styled
 from pickcite.text.sentences import STOPS
 from pickcite.verification import Source, Verdict
 
 _CONTEXT = 160
+_GAP = regex.compile(r"\n?[ \t>]*")
+_FENCE_END = regex.compile(r"(?r)\n([ \t>]*)(?:`{3,}|~{3,})")
+_IN_ADDRESS = regex.compile(r"(?r)(?:\]\(|<)[^\s<>()]*")
 _SIGNS: dict[Verdict, str] = {
     "supported": "✓",
     "partly_supported": "◐",
@@ -32,6 +34,8 @@ _STYLE = """<style>
 .pickcite table { border-collapse: collapse; }
 .pickcite th, .pickcite td { border: 1px solid #8886; padding: .2em .6em; vertical-align: top; }
 .pickcite .marker { color: #2b6fd6; font-weight: 600; }
+.pickcite .unverified { color: #c42b35; font-weight: 600; }
+.pickcite u { text-decoration: underline wavy #c42b35; text-underline-offset: .2em; }
 .pickcite .verdict { margin-inline-start: .3em; padding: 0 .45em; border: 1px solid;
   border-radius: .7em; font-size: .8em; font-weight: 600; white-space: nowrap; color: #767676; }
 .pickcite .supported { color: #1a7f37; }
@@ -45,6 +49,7 @@ _STYLE = """<style>
 .pickcite .evidence > span { display: block; margin: .3em 0; white-space: pre-line; }
 .pickcite label:has(:checked) + .evidence { display: block; }
 .pickcite mark { background: #ffe58a; color: #111; }
+.pickcite .short mark { background: #8884; color: inherit; }
 .pickcite .references { list-style: none; padding: .5em 0 0; font-size: .9em;
   border-top: 1px solid #8886; }
 </style>"""
@@ -66,44 +71,51 @@ def to_html(answer: Annotated, style: Style | None = None) -> str:
 
 def _body(answer: Annotated, marks: Sequence[tuple[int, int, str]], numbered: bool) -> str:
     """The Markdown is rendered with a token of no meaning in each place where our own HTML goes."""
-    evidence = defaultdict(list)
-    for citation in answer.citations:
-        evidence[citation.claim_start].append(citation)
-    text, ends = answer.text, {marker.start: marker.end for marker in answer.markers}
-    changes = [
-        (start, end, "", f'<span class="marker">{mark}</span>') for start, end, mark in marks
+    text = answer.text
+    ends = {marker.start: marker.end for marker in answer.markers} | dict(answer.marks)
+    changes = [(start, end, f'<span class="marker">{mark}</span>') for start, end, mark in marks]
+    changes += [
+        (start, end, f'<span class="unverified">{escape(text[start:end])}</span>')
+        for start, end in answer.marks
     ]
     for claim in answer.claims:
-        if evidence[claim.start] or claim.support is not None:
-            at, before = _badge_place(text, claim, ends)
-            changes.append((at, at, before, _badge(claim, evidence[claim.start], numbered)))
+        changes += _underlines(text, claim)
+        if claim.evidence or claim.verdict not in ("no_claim", "unchecked"):
+            at = _badge_place(text, claim, ends)
+            changes.append((at, at, _badge(claim, numbered)))
     nonce, parts, position = f"\ue000{secrets.token_hex(8)}", [], 0
     changes.sort(key=lambda change: change[:2])
-    for number, (start, end, before, _) in enumerate(changes):
-        parts += [text[position:start], before, f"%{nonce}{number}%"]
+    for number, (start, end, _) in enumerate(changes):
+        # A reply that was stored with no marker below its code still gets its badge there.
+        below = start == end and _FENCE_END.match(text, 0, start)
+        parts += [text[position:start], f"\n{below[1]}" if below else "", f"%{nonce}{number}%"]
         position = max(position, end)
     page = _RENDERER.render("".join([*parts, text[position:]]))
     # A marker inside a link's title or a fence's name would land in a tag.
     return regex.sub(
-        rf"<[^<>]*>|%{nonce}(\d+)%", lambda m: changes[int(m[1])][3] if m[1] else m[0], page
+        rf"<[^<>]*>|%{nonce}(\d+)%", lambda m: changes[int(m[1])][2] if m[1] else m[0], page
     )
 
 
-def _badge_place(text: str, claim: CheckedClaim, marker_ends: dict[int, int]) -> tuple[int, str]:
-    """After a claim's markers and its stop, inside a table's row, and below a code block."""
+def _underlines(text: str, claim: CheckedClaim) -> Iterator[tuple[int, int, str]]:
+    """None in a link's address, where it would break the link."""
+    for start, end in claim.unsupported_spans:
+        if not _IN_ADDRESS.match(text, claim.start, start):
+            yield from ((start, start, "<u>"), (end, end, "</u>"))
+
+
+def _badge_place(text: str, claim: CheckedClaim, ends: dict[int, int]) -> int:
+    """After a claim's markers or mark and its stop, and inside a table's row."""
     at = claim.end
-    if text.startswith(("```", "~~~"), claim.start):
-        indent = regex.sub(r"[^>\s]", " ", text[text.rfind("\n", 0, claim.start) + 1 : claim.start])
-        return at, f"\n{indent}"
     if text[claim.start : at].endswith("|"):
-        return len(text[:at].rstrip("| ")), ""
-    while (start := at + text.startswith(" ", at)) in marker_ends:
-        at = marker_ends[start]
-    return at + (text[at : at + 1] in tuple(STOPS + ":,;")), ""
+        return len(text[:at].rstrip("| "))
+    while (gap := _GAP.match(text, at)) and gap.end() in ends:
+        at = ends[gap.end()]
+    return at + (text[at : at + 1] in tuple(STOPS + ":,;"))
 
 
 def _summary(answer: Annotated) -> str:
-    verdicts = [claim.verdict for claim in answer.claims if claim.support is not None]
+    verdicts = [claim.verdict for claim in answer.claims if claim.verdict != "no_claim"]
     counts = (
         f'<span class="verdict {verdict}">{sign} {verdicts.count(verdict)} {_words(verdict)}</span>'
         for verdict, sign in _SIGNS.items()
@@ -112,24 +124,30 @@ def _summary(answer: Annotated) -> str:
     return f"<p>{' '.join(counts)}</p>" if len(verdicts) > 1 else ""
 
 
-def _badge(claim: CheckedClaim, citations: Sequence[Citation], numbered: bool) -> str:
+def _badge(claim: CheckedClaim, numbered: bool) -> str:
     words = _words(claim.verdict)
     # Most claims are supported, and a word beside each would hide the ones that are not.
     is_quiet = claim.verdict in ("supported", "no_claim")
     sign = _SIGNS[claim.verdict] + ("" if is_quiet else f" {words}")
     support = "" if claim.support is None else f" (support {claim.support:.0%})"
+    is_short = claim.verdict not in ("supported", "unchecked")
+    nearest = ". The nearest text, which does not bear it out:" * (
+        is_short and bool(claim.evidence)
+    )
+    # A source has a number only for the markers that lead to it.
+    excerpts = (_in_context(one, numbered and not is_short) for one in _excerpts(claim.evidence))
     return (
         f'<label class="verdict {claim.verdict}" title="{words}">'
         f'<input type="checkbox" aria-label="{words}: show the evidence">{sign}</label>'
-        f'<span class="evidence"><span><b>{words.capitalize()}</b>{support}</span>'
-        f"{''.join(_in_context(one, numbered) for one in _excerpts(citations))}</span>"
+        f'<span class="evidence{" short" * is_short}">'
+        f"<span><b>{words.capitalize()}</b>{support}{nearest}</span>{''.join(excerpts)}</span>"
     )
 
 
-def _excerpts(citations: Sequence[Citation]) -> list[list[Citation]]:
+def _excerpts(evidence: Sequence[Evidence]) -> list[list[Evidence]]:
     """Spans of one source that lie close together are shown in one excerpt."""
-    excerpts: list[list[Citation]] = []
-    for one in sorted(citations, key=lambda c: (c.source_number, c.source_start)):
+    excerpts: list[list[Evidence]] = []
+    for one in sorted(evidence, key=lambda c: (c.source_number, c.source_start)):
         last = excerpts[-1][-1] if excerpts else None
         is_same = last is not None and last.source_number == one.source_number
         if last and is_same and 0 <= one.source_start - last.source_end <= 2 * _CONTEXT:
@@ -139,13 +157,13 @@ def _excerpts(citations: Sequence[Citation]) -> list[list[Citation]]:
     return excerpts
 
 
-def _in_context(excerpt: Sequence[Citation], numbered: bool) -> str:
+def _in_context(excerpt: Sequence[Evidence], numbered: bool) -> str:
     first, text = excerpt[0], excerpt[0].source.text
     number = f"[{first.source_number}] " * numbered  # A style has numbers of its own.
     at = max(0, first.source_start - _CONTEXT)
     parts = ["…" * (at > 0)]
     for one in excerpt:
-        parts += [escape(text[at : one.source_start]), f"<mark>{escape(one.evidence)}</mark>"]
+        parts += [escape(text[at : one.source_start]), f"<mark>{escape(one.text)}</mark>"]
         at = one.source_end
     parts += [escape(text[at : at + _CONTEXT]), "…" * (len(text) > at + _CONTEXT)]
     return f'<span dir="auto"><b>{number}{_link(first.source)}</b><br>{"".join(parts)}</span>'

@@ -2,10 +2,13 @@
 
 from typing import Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field
+import regex
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 Policy: TypeAlias = Literal["required", "quotes_only", "auto"]
 MarkerStyle: TypeAlias = Literal["bracket", "paren", "curly", "caret"]
+
+UNVERIFIED = "[unverified]"
 
 
 class CitationOptions(BaseModel):
@@ -25,7 +28,9 @@ class CitationOptions(BaseModel):
     min_support: float = Field(default=0.5, ge=0, le=1)
     """A claim with less support than this is unsupported."""
     unsupported: Literal["flag", "drop"] = "flag"
-    """Keep an unsupported sentence and list it in the metadata, or leave it out as well."""
+    """Keep an unsupported sentence, with the mark, or leave it out. The metadata lists it."""
+    unsupported_mark: str = UNVERIFIED
+    """What an unsupported claim gets in place of a marker."""
     abstain_below: float = Field(default=0.4, ge=0, lt=1)
     """Abstain where it is less likely than this that the sources answer. 0 skips that read."""
 
@@ -38,6 +43,23 @@ class CitationOptions(BaseModel):
     """Store the sources with the reply, so that later turns can cite them."""
     abstention: str = Field(default="The sources do not answer this.", min_length=1)
     """What is said when the sources do not answer."""
+
+    @field_validator("unsupported_mark")
+    @classmethod
+    def _stands_out(cls, mark: str) -> str:
+        """It is taken out of a history and of an answer that is checked again."""
+        if regex.search(r"\A(?:[\w ]+|[!-~]|\W*\d+\W*)\Z|\A\s|\s\Z|[\r\n|`]", mark):
+            raise ValueError(
+                f"it must not pass for a word, a marker or Markdown. Take one like {UNVERIFIED}"
+            )
+        return mark
+
+    @field_validator("unsupported")
+    @classmethod
+    def _drops_what_was_checked(cls, how: str, given: ValidationInfo) -> str:
+        if how == "drop" and given.data.get("check_support") is False:
+            raise ValueError('"drop" needs check_support, or it would drop every claim')
+        return how
 
     @property
     def cites_every_sentence(self) -> bool:

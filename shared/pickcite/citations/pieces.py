@@ -15,8 +15,8 @@ from pickcite.text import sentences
 from pickcite.text.passages import is_wrapped
 from pickcite.text.sentences import CLOSERS, STOPS
 
-Kind: TypeAlias = Literal["sentence", "row", "code", "label", "header", "other"]
-"""A label is a heading, a lead-in or a question. Neither it nor a table's header is a claim."""
+Kind: TypeAlias = Literal["sentence", "row", "code", "block", "label", "header", "entry", "other"]
+"""A label is a heading, a lead-in or a question, and an entry is a line of a list of sources."""
 
 _KINDS: dict[LineKind, Kind] = {"heading": "label", "header": "header", "row": "row"}
 _LEAD = regex.compile(r"[ \t>]*+(?:(?:[-*+•]|\d{1,3}[.)])[ \t]++(?:\[[ xX]\] )?)*+")
@@ -27,6 +27,12 @@ _QUOTATION = regex.compile(r'(?<!\d)"[^"]*+"|“[^“”]*+”')
 _FINISHED = regex.compile(rf"(?r)(?:[{STOPS}:：]|{SHAPE})[{CLOSERS}]*\s*")
 _ASKS = regex.compile(rf"(?r)[:：?？؟][{CLOSERS}]*{_RUN}*\s*")
 _BOLD = regex.compile(rf"\*\*[^*]*[^*{STOPS}]\*\*\s*")
+_SOURCES = regex.compile(
+    r"(?i)[#*_ ]*(?:sources?|r[eé]f[eé]rences?|citations?|bibliography|quellen?|fuentes?|fontes"
+    rf"|источники|来源|参考文献)[:：*_ ]*{_RUN}*\.?\s*"
+)
+_ENTRY = regex.compile(rf"\s*(?:[-*+•]\s|\d{{1,3}}[.)]\s|{SHAPE}|<?https?://)")
+MARKER_LINE = regex.compile(rf"[\s>]*+{_RUN}++\s*")
 _UNCLOSED = regex.compile(r'[`\[“]|(?<!\d)"|\$[^\s\d]|\\\(')
 # A line is first looked at when it is this long, and a sentence's end when so much follows it.
 _FIRST_LOOK, _LOOKAHEAD = 64, 16
@@ -57,7 +63,9 @@ class Splitter:
         """Whether the current line is known to be prose."""
         self._waiting: str | None = None
         """A whole line whose kind depends on the next."""
-        self._code: list[str] = []
+        self._block: list[str] = []
+        self._block_kind: Kind = "code"
+        self._in_sources = False
         self._sentence = ""
         self._last_line = ""
         self._next_cut = 0
@@ -79,7 +87,7 @@ class Splitter:
     def close(self) -> list[Piece]:
         self._end_line("")
         self._settle_waiting("")
-        self._end_code()
+        self._end_block()
         self._end_sentence(last=True)
         if self._lead:
             self._emit("", "other")
@@ -89,7 +97,7 @@ class Splitter:
         line = self._line
         if not self._flowing and "|" not in line and regex.search(r"\w", line):
             self._settle_waiting(line)
-            if self._lines.peek(line) == "prose" and line.lstrip()[:2] not in ("$$", "\\["):
+            if self._lines.peek(line) == "prose" and not self._is_entry(line):
                 self._lines.push(line)
                 self._flowing, self._line = True, self._start_prose(line)
                 self._last_line = line
@@ -119,28 +127,46 @@ class Splitter:
 
     def _add_line(self, line: str, following: str) -> None:
         kind = self._lines.push(line.removesuffix("\n"), following)
-        if kind == "prose":
+        if kind == "prose" and self._block and MARKER_LINE.fullmatch(line):
+            self._block.append(line)
+            self._end_block()
+            return
+        listed = self._listed(line) if kind in ("prose", "heading") else None
+        if kind == "prose" and not listed:
             self._add_prose(self._start_prose(line))
             self._last_line = line
             self._end_prose_line()
             return
         if line.strip() or kind == "code" or not _BOLD.fullmatch(self._sentence):
             self._end_sentence()
-        if kind == "code":
-            self._code.append(line)
+        if kind != self._block_kind:
+            self._end_block()
+        if kind in ("code", "block"):
+            self._block.append(line)
+            self._block_kind = "code" if kind == "code" else "block"
             return
-        self._end_code()
         if line.strip():
-            self._emit(line, _KINDS.get(kind, "other"))
+            self._emit(line, listed or _KINDS.get(kind, "other"))
         elif self._sentence:
             self._sentence += line
             self._last_line = ""
         else:
             self._lead += line
 
+    def _is_entry(self, line: str) -> bool:
+        return self._in_sources and _ENTRY.match(line) is not None
+
+    def _listed(self, line: str) -> Kind | None:
+        """The line's kind, if it heads a list of sources or is in one."""
+        if self._is_entry(line):
+            return "entry"
+        self._in_sources = _SOURCES.fullmatch(line) is not None
+        return "other" if self._in_sources else None
+
     def _start_prose(self, line: str) -> str:
         """The line's prose, after its bullet."""
-        self._end_code()
+        self._end_block()
+        self._in_sources = False
         if self._sentence and is_wrapped(self._last_line, line):
             return line
         self._end_sentence()
@@ -187,10 +213,10 @@ class Splitter:
     def _emit_prose(self, text: str, is_heading: bool = False) -> None:
         self._emit(text, "label" if is_heading or _ASKS.match(text) else "sentence")
 
-    def _end_code(self) -> None:
-        if self._code:
-            code, self._code = "".join(self._code), []
-            self._emit(code, "code")
+    def _end_block(self) -> None:
+        if self._block:
+            text, self._block = "".join(self._block), []
+            self._emit(text, self._block_kind)
 
     def _emit(self, text: str, kind: Kind) -> None:
         body = text.strip()

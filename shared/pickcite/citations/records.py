@@ -8,7 +8,7 @@ from pickcite.verification import Source, Verdict
 
 @dataclass(frozen=True)
 class Citation:
-    """One piece of evidence for one claim."""
+    """One piece of evidence for one supported claim."""
 
     source_number: int
     source: Source = field(repr=False)
@@ -36,6 +36,20 @@ class Marker:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """Text that a claim was judged against, whatever the verdict."""
+
+    source_number: int
+    source: Source = field(repr=False)
+    source_start: int
+    source_end: int
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.source_start : self.source_end]
+
+
+@dataclass(frozen=True)
 class CheckedClaim:
     """A claim of the answer, with its verdict."""
 
@@ -44,6 +58,10 @@ class CheckedClaim:
     """With `start`, its half-open slice of the answer."""
     verdict: Verdict
     support: float | None
+    evidence: tuple[Evidence, ...] = ()
+    """What was judged, also where it fell short. Only a supported claim has citations."""
+    unsupported_spans: tuple[tuple[int, int], ...] = ()
+    """The slices of the answer that are not borne out, where that is known."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +70,8 @@ class Annotated:
     citations: tuple[Citation, ...] = ()
     markers: tuple[Marker, ...] = ()
     claims: tuple[CheckedClaim, ...] = ()
+    marks: tuple[tuple[int, int], ...] = ()
+    """The slices of the text at which an unsupported claim's mark stands."""
 
     def claim(self, citation: Citation | CheckedClaim) -> str:
         """The words of a claim, or of the claim that a citation is for."""
@@ -60,8 +80,13 @@ class Annotated:
         return self.text[citation.claim_start : citation.claim_end]
 
     def citations_of(self, claim: CheckedClaim) -> list[Citation]:
-        """All of a claim's evidence."""
+        """Empty, unless the claim is supported."""
         return [citation for citation in self.citations if citation.claim_start == claim.start]
+
+    @property
+    def passed(self) -> bool:
+        """Whether it claims something, and every claim is supported."""
+        return {claim.verdict for claim in self.claims} - {"no_claim"} == {"supported"}
 
     @property
     def cited_sources(self) -> Mapping[int, Source]:

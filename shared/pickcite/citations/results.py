@@ -1,13 +1,18 @@
 """A cited answer, as data."""
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import add
+from typing import TypeVar
 
-from pickcite.citations.records import Annotated, CheckedClaim, Citation, Marker
+from pickcite.citations.records import Annotated, CheckedClaim, Citation, Evidence, Marker
 from pickcite.citations.references import Style
 
-__all__ = ["CheckedClaim", "Citation", "CitedText", "Marker", "joined"]
+__all__ = ["CheckedClaim", "Citation", "CitedText", "Evidence", "Marker", "joined"]
+
+T = TypeVar("T", Citation, Evidence, Marker)
 
 
 @dataclass(frozen=True)
@@ -19,48 +24,54 @@ class CitedText(Annotated):
 
     def renumbered(self) -> "CitedText":
         """The same answer with its sources numbered 1, 2, 3 as they are first cited."""
-        numbers = {old: new for new, old in enumerate(self.cited_sources, 1)}
-        pieces, markers, ends, growth = [], [], [0], [0]
+        judged = (one.source_number for claim in self.claims for one in claim.evidence)
+        numbers = {n: new for new, n in enumerate(dict.fromkeys([*self.cited_sources, *judged]), 1)}
+        pieces, ends, growth = [], [0], [0]
         for marker in self.markers:
-            number = numbers[marker.source_number]
             old = self.text[marker.start : marker.end]
-            new = old.replace(str(marker.source_number), str(number))
+            new = old.replace(str(marker.source_number), str(numbers[marker.source_number]))
             pieces += [self.text[ends[-1] : marker.start], new]
-            start = marker.start + growth[-1]
-            markers.append(Marker(start, start + len(new), number))
             ends.append(marker.end)
             growth.append(growth[-1] + len(new) - len(old))
 
-        def moved(offset: int) -> int:
-            return offset + growth[bisect_right(ends, offset) - 1]
+        def numbered(items: tuple[T, ...]) -> tuple[T, ...]:
+            return tuple(replace(one, source_number=numbers[one.source_number]) for one in items)
 
-        citations = [
-            replace(
-                citation,
-                source_number=numbers[citation.source_number],
-                claim_start=moved(citation.claim_start),
-                claim_end=moved(citation.claim_end),
-            )
-            for citation in self.citations
-        ]
-        claims = tuple(replace(c, start=moved(c.start), end=moved(c.end)) for c in self.claims)
-        text = "".join([*pieces, self.text[ends[-1] :]])
-        return CitedText(text, tuple(citations), tuple(markers), claims)
+        moved = self._moved(lambda offset: offset + growth[bisect_right(ends, offset) - 1])
+        return CitedText(
+            "".join([*pieces, self.text[ends[-1] :]]),
+            numbered(moved.citations),
+            numbered(moved.markers),
+            tuple(replace(claim, evidence=numbered(claim.evidence)) for claim in moved.claims),
+            moved.marks,
+        )
 
-    def _shifted(self, by: int) -> "CitedText":
-        """With its offsets moved, for a place in a longer text."""
-        if not by:
-            return self
+    def part(self, start: int, end: int) -> "CitedText":
+        """A slice of the text, with whatever starts in it. The parts add up to the whole."""
+        return CitedText(
+            self.text[start:end],
+            tuple(one for one in self.citations if start <= one.claim_start < end),
+            tuple(one for one in self.markers if start <= one.start < end),
+            tuple(one for one in self.claims if start <= one.start < end),
+            tuple(one for one in self.marks if start <= one[0] < end),
+        )._moved(lambda offset: offset - start)
+
+    def _moved(self, to: Callable[[int], int]) -> "CitedText":
+        def slices(given: tuple[tuple[int, int], ...]) -> tuple[tuple[int, int], ...]:
+            return tuple((to(start), to(end)) for start, end in given)
+
         citations = (
-            replace(c, claim_start=c.claim_start + by, claim_end=c.claim_end + by)
+            replace(c, claim_start=to(c.claim_start), claim_end=to(c.claim_end))
             for c in self.citations
         )
-        return CitedText(
-            self.text,
-            tuple(citations),
-            tuple(replace(m, start=m.start + by, end=m.end + by) for m in self.markers),
-            tuple(replace(c, start=c.start + by, end=c.end + by) for c in self.claims),
+        claims = (
+            replace(
+                c, start=to(c.start), end=to(c.end), unsupported_spans=slices(c.unsupported_spans)
+            )
+            for c in self.claims
         )
+        markers = (replace(m, start=to(m.start), end=to(m.end)) for m in self.markers)
+        return CitedText(self.text, (*citations,), (*markers,), (*claims,), slices(self.marks))
 
     def to_markdown(self, style: Style | None = None) -> str:
         """The text, followed by a list of the cited sources with title, page and URL.
@@ -84,11 +95,12 @@ class CitedText(Annotated):
 def joined(pieces: Iterable[CitedText]) -> CitedText:
     moved, start = [], 0
     for piece in pieces:
-        moved.append(piece._shifted(start))
+        moved.append(piece._moved(partial(add, start)) if start else piece)
         start += len(piece.text)
     return CitedText(
         "".join(piece.text for piece in moved),
         tuple(citation for piece in moved for citation in piece.citations),
         tuple(marker for piece in moved for marker in piece.markers),
         tuple(claim for piece in moved for claim in piece.claims),
+        tuple(mark for piece in moved for mark in piece.marks),
     )

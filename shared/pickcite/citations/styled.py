@@ -37,7 +37,7 @@ def styled(
     for run in runs:
         named = (claims[bisect_right(claims, (m.source_number, m.start)) - 1] for m in run)
         groups.append([cite(citation.source) for key in named for citation in by_claim[key]])
-    # A block of code has evidence but no marker.
+    # In a reply that was stored earlier, a block of code has citations but no marker.
     marked = {marker.source_number for marker in answer.markers}
     groups += [[cite(source)] for n, source in answer.cited_sources.items() if n not in marked]
     found, replacements = references(groups, style), []

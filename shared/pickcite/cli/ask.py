@@ -15,7 +15,7 @@ from pickcite.chat.settings import ChatSettings
 from pickcite.citations import CitedText
 from pickcite.citations.options import Policy
 from pickcite.citations.sources import MAX_SOURCES
-from pickcite.cli import library, options, pages, reports, terminal
+from pickcite.cli import library, options, pages, reports, terminal, verifiers
 from pickcite.cli.dialogue import Dialogue
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import InputError
@@ -37,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--policy", choices=get_args(Policy), default="required")
     parser.add_argument("--max-tokens", type=int, default=ChatSettings().max_tokens)
     parser.add_argument("--no-support", action="store_true", help="skip the support check")
+    verifiers.add_arguments(parser)
     library.add_arguments(parser)
 
 
@@ -61,7 +62,10 @@ def run(arguments: argparse.Namespace) -> None:
     embed = options.embeddings(arguments.embeddings)
     pages.check(arguments, paths)
     documents = library.read(arguments, paths)
-    dialogue = Dialogue(options.source(arguments), settings, documents, arguments.passages, embed)
+    source = verifiers.engine_source(arguments)
+    if arguments.verifier or arguments.entailment:
+        settings = settings.overridden(verifier=verifiers.verifier(arguments, source, embed))
+    dialogue = Dialogue(source, settings, documents, arguments.passages, embed)
     dialogue.engine.get()
     answers = []
     for asked in _questions() if question is None else [question]:
@@ -105,9 +109,11 @@ def print_answer(engine: EngineSource, request: ChatRequest) -> Reply:
     places = {(c.source_number, c.source_start, c.source_end): c for c in reply.answer.citations}
     for citation in places.values():
         terminal.show()
-        reports.show_evidence(citation, 2, with_support=True)
-    for claim in reply.end.unsupported:
-        terminal.show(f"\n  Not borne out by its evidence: {claim}")
+        reports.show_citation(citation)
+    for claim in reply.answer.claims:
+        if claim.verdict not in ("supported", "no_claim", "unchecked"):
+            terminal.show()
+            reports.show_claim(reply.answer, claim)
     if reply.end.finish_reason == "repetition":
         terminal.show("\n  The answer was ended, as the model began to repeat itself.")
     elif reply.end.finish_reason != "stop":

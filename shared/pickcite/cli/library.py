@@ -4,14 +4,43 @@ import argparse
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from pickcite.citations import Citation, Source
+from pickcite.citations import Citation, Evidence, Source
+from pickcite.citations.sources import MAX_SOURCES
 from pickcite.cli import options, terminal
 from pickcite.errors import InputError
 from pickcite.files.documents import Document, Excerpt, find_files, read_all
 from pickcite.files.documents.formats import READ_IN_FOLDERS
+from pickcite.text.passages import CHUNK_SIZE
+
+if TYPE_CHECKING:
+    from pickcite.text.embeddings import Embed
 
 _EXCERPT = "pickcite.excerpt"
+_PASSAGES_A_SENTENCE = 5
+
+
+class Sources:
+    """Whole files if they can be, so that a marker `[n]` means the nth. The verifier searches."""
+
+    def __init__(self, documents: Sequence[Document], embed: "Embed | None") -> None:
+        from pickcite.files.documents.search import Search
+
+        size = sum(len(document.text) for document in documents)
+        is_short = len(documents) <= MAX_SOURCES and size <= MAX_SOURCES * CHUNK_SIZE
+        self._whole = sources_of(map(Excerpt.whole, documents)) if is_short else []
+        self._search = None if is_short else Search(documents, embed)
+        if self._search:
+            terminal.note(f"checking against the best of {len(self._search.passages):,} passages")
+
+    def of(self, sentences: Sequence[str]) -> list[Source]:
+        if self._search is None:
+            return self._whole
+        best = (self._search.best(one, _PASSAGES_A_SENTENCE) for one in sentences[:MAX_SOURCES])
+        # Every sentence's best passage first, then every second best.
+        found = dict.fromkeys(passage for rank in zip(*best, strict=True) for passage in rank)
+        return sources_of(list(found)[:MAX_SOURCES])
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,8 +91,8 @@ def excerpt_of(source: Source) -> Excerpt:
     )
 
 
-def evidence_of(citation: Citation) -> Excerpt:
-    """Where in its file a citation's evidence is."""
-    shown = excerpt_of(citation.source)
-    start, end = shown.start + citation.source_start, shown.start + citation.source_end
+def evidence_of(evidence: Citation | Evidence) -> Excerpt:
+    """Where in its file it is."""
+    shown = excerpt_of(evidence.source)
+    start, end = shown.start + evidence.source_start, shown.start + evidence.source_end
     return Excerpt(shown.document, start, end)

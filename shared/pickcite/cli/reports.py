@@ -4,16 +4,32 @@ import json
 from typing import Any
 
 from pickcite.chat import Reply
-from pickcite.citations import Citation
+from pickcite.citations import CheckedClaim, Citation, CitedText, Evidence
 from pickcite.cli import library, terminal
 
 
-def show_evidence(citation: Citation, indent: int, *, with_support: bool) -> None:
-    found, support = library.evidence_of(citation), citation.support
-    place = f"{found.document.path}, {found.document.place(found.start, found.end)}"
-    measure = f", support {support:.2f}" if with_support and support is not None else ""
-    terminal.show(f"{' ' * indent}[{citation.source_number}] {place}{measure}")
-    terminal.show_indented(citation.evidence, indent + 4)
+def show_citation(citation: Citation) -> None:
+    measure = "" if citation.support is None else f", support {citation.support:.2f}"
+    terminal.show(f"  [{citation.source_number}] {_place(citation)}{measure}")
+    terminal.show_indented(citation.evidence, 6)
+
+
+def show_claim(answer: CitedText, claim: CheckedClaim) -> None:
+    """A source has a number only where it supports the claim."""
+    support = "" if claim.support is None else f" (support {claim.support:.2f})"
+    terminal.show(claim.verdict.replace("_", " ").upper() + support)
+    terminal.show_indented(answer.claim(claim), 2)
+    if words := dict.fromkeys(answer.text[start:end] for start, end in claim.unsupported_spans):
+        terminal.show_indented(f"Not borne out: {'; '.join(words)}", 4)
+    for one in claim.evidence:
+        name = f"[{one.source_number}]" if claim.verdict == "supported" else "Nearest text:"
+        terminal.show(f"    {name} {_place(one)}")
+        terminal.show_indented(one.text, 8)
+
+
+def _place(evidence: Citation | Evidence) -> str:
+    found = library.evidence_of(evidence)
+    return f"{found.document.path}, {found.document.place(found.start, found.end)}"
 
 
 def emit_json(reply: Reply, **fields: Any) -> None:
@@ -26,7 +42,8 @@ def emit_json(reply: Reply, **fields: Any) -> None:
             "end": claim.end,
             "verdict": claim.verdict,
             "support": claim.support,
-            "evidence": list(map(_evidence, answer.citations_of(claim))),
+            "evidence": list(map(_evidence, claim.evidence)),
+            "unsupported_spans": claim.unsupported_spans,
         }
         for claim in answer.claims
     ]
@@ -34,13 +51,13 @@ def emit_json(reply: Reply, **fields: Any) -> None:
     terminal.emit(json.dumps(data, ensure_ascii=False) + "\n")
 
 
-def _evidence(citation: Citation) -> dict[str, Any]:
-    found = library.evidence_of(citation)
+def _evidence(evidence: Evidence) -> dict[str, Any]:
+    found = library.evidence_of(evidence)
     pages = found.document.pages_of(found.start, found.end)
     return {
-        "source": citation.source_number,
+        "source": evidence.source_number,
         "file": str(found.document.path),
         "pages": pages,
         "lines": None if pages else found.document.lines_of(found.start, found.end),
-        "text": citation.evidence,
+        "text": evidence.text,
     }

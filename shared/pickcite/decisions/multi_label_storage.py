@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pickcite import saving
 from pickcite.decisions.fitting.head import Head, label_text, vectorize
 from pickcite.decisions.fitting.multi import MultiFitted
 from pickcite.decisions.fitting.report import FitReport
@@ -45,13 +46,13 @@ def save(classifier: MultiLabelClassifier, path: FilePath) -> None:
         threshold=classifier.threshold,
         fit=fit,
     )
-    documents.write(path, FORMAT, VERSION, saved)
+    saving.write(path, FORMAT, VERSION, saved.model_dump(mode="json"))
 
 
 def load(
     path: FilePath, source: EngineSource, embed: Embed | None = None, labels: Any = None
 ) -> MultiLabelClassifier:
-    saved = _Saved.model_validate(documents.read(path, FORMAT, VERSION)[1])
+    saved = _Saved.model_validate(saving.read(path, FORMAT, VERSION)[1])
     known = saved.restored_labels(path, source, labels)
     classifier = MultiLabelClassifier(source, known, saved.instructions, saved.threshold, embed)
     if fit := saved.fit:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import normalize
 
+from pickcite import saving
 from pickcite.decisions.classifier import Classifier
 from pickcite.decisions.fitting.budget import Budget
 from pickcite.decisions.fitting.examples import Examples
@@ -50,7 +51,7 @@ def model_of(path: FilePath) -> str:
 
 
 def _read(path: FilePath) -> schema.Saved:
-    version, body = documents.read(path, FORMAT, VERSION)
+    version, body = saving.read(path, FORMAT, VERSION)
     return schema.Saved.model_validate(version_1.migrated(body) if version == 1 else body)
 
 

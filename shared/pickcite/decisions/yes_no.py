@@ -25,12 +25,13 @@ class YesNo:
 
     Models lean to yes or to no, and differently for each question. The plain states are read once
     for each model, and every answer is shifted by the least that would get those clearly right.
+    With none, the log-odds are the model's own, for the caller to calibrate.
     """
 
     request: str
     """What follows each state. With `examples`, what precedes the first of them."""
-    plain_yes: Sequence[str]
-    plain_no: Sequence[str]
+    plain_yes: Sequence[str] = ()
+    plain_no: Sequence[str] = ()
     yes: str = "Yes"
     no: str = "No"
     examples: Sequence[tuple[str, bool]] = ()
@@ -49,6 +50,8 @@ class YesNo:
         return None if found is None else sigmoid(found), usage
 
     async def _shift(self, reader: Reader) -> float:
+        if not self.plain_yes:
+            return 0.0
         yes, no = await self._plain(reader)
         least, most = _PLAIN_MARGIN - min(yes), -_PLAIN_MARGIN - max(no)
         if least <= most:

@@ -15,13 +15,13 @@ _MAX_LENGTH = 800
 _MIN_WIDTH, _MAX_WIDTH, _FULL = 20, 160, 0.7
 _BLOCK = regex.compile(r"(?ms)^[ \t]*+(`{3,}+|~{3,}+)[^\n`]*+\n.*?(?:^[ \t]*+\1|\Z)|^[^\n]*")
 _STRUCTURE = regex.compile(r"\s*(?:#+ |\||```|~~~)")
-_ITEM = regex.compile(r"\s*(?:[-*+•▪◦]|\d{1,2}[.)])\s")
+ITEM = regex.compile(r"\s*(?:[-*+•▪◦]|\d{1,2}[.)])\s")
 
 
 def passages(text: str) -> Iterator[tuple[int, int]]:
     """Each passage's start and end, without the blanks around it."""
     for start, end, is_code in _paragraphs(text):
-        item = _ITEM.match(text, start, end)
+        item = ITEM.match(text, start, end)
         first = item.end() if item else start
         ends = () if is_code else (first + at for at in sentences.ends(text[first:end]))
         for a, b in pairwise([start, *ends, end]):
@@ -57,7 +57,7 @@ def _break(text: str, before: tuple[int, int], after: tuple[int, int]) -> tuple[
 def is_wrapped(line: str, following: str, usual: int = 0) -> bool:
     """Whether the break between two lines is only a typesetter's, in text of the `usual` width."""
     line, words = line.rstrip(), following.split(None, 1)
-    if not line or not words or _ITEM.match(following) or line.endswith((":", "**")):
+    if not line or not words or ITEM.match(following) or line.endswith((":", "**")):
         return False
     if _STRUCTURE.match(line) or _STRUCTURE.match(following):
         return False

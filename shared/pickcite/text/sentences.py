@@ -10,7 +10,9 @@ STOPS = ".!?।॥؟۔" + UNSPACED_STOPS
 CLOSERS = "\"'”’»)）」』*_"
 
 _END = regex.compile(
-    rf"(?<![{STOPS}])(?P<stop>[{STOPS}]++)[{CLOSERS}]*+(?=(?P<blank>\s*+)(?P<next>[^,;:，、]))"
+    # French sets its closing mark off with a blank.
+    rf"(?<![{STOPS}])(?P<stop>[{STOPS}]++)(?:\p{{Zs}}»(?!\w))?+[{CLOSERS}]*+"
+    r"(?=(?P<blank>\s*+)(?P<next>[^,;:，、]))"
 )
 # The text's language is unknown, so a word that one of these abbreviates ends no sentence.
 _LANGUAGES = ("en", "de", "es", "fr", "ru")

@@ -15,6 +15,11 @@ _PRONOUN = regex.compile(
     r"(?i)\W*(?:(?:and|but|also|however|then),? )?(?:its?|they|their|he|his|she|her|this|these|that"
     r"|those|both|es|er|sie|diese[rs]?|ils?|elles?|ellos?|ellas?|он[аои]?|это)\b|[它他她这]"
 )
+_MARKUP = regex.compile(
+    r"!?\[(?P<label>[^\[\]]*+)\]\([^()\s]*+(?: \"[^\"]*+\")?\)|(?<!\w)\*\*(?=\S)|(?<=\S)\*\*(?!\w)"
+)
+LETTER = rf"[^\W{UNSPACED}]"
+_EDGE = rf"(?:(?<!{LETTER})|(?!{LETTER}))(?<!\d[.,](?=\d))(?!(?<=\d)[.,]\d)"
 _STEM = 6
 
 
@@ -22,6 +27,11 @@ def flowed(text: str) -> str:
     """On one line, with hyphenated words whole and ligatures spelt out."""
     spelt = regex.sub(r"[ﬀ-ﬆ]", lambda match: unicodedata.normalize("NFKC", match[0]), text)
     return " ".join(unicodedata.normalize("NFC", _HYPHENATION.sub("", spelt)).split())
+
+
+def plain(text: str) -> str:
+    """Flowed, and without Markdown's bold type or the targets of its links."""
+    return flowed(_MARKUP.sub(lambda match: match["label"] or "", text))
 
 
 def terms(text: str) -> set[str]:
@@ -41,11 +51,24 @@ def terms_in_order(text: str) -> Iterator[str]:
             yield match[0].removesuffix("s")[:_STEM] or match[0]
 
 
+def standing_alone(words: str) -> str:
+    """A pattern for just these words, which "safe" within "unsafe" or "5" within "2.5" is not."""
+    return _EDGE + regex.escape(words) + _EDGE
+
+
 def refers_back(text: str) -> bool:
     """Whether it begins with a pronoun, and so says nothing without the sentence before it."""
     return _PRONOUN.match(text) is not None
 
 
-def needs_context(claim: str) -> bool:
-    """Whether it is a few words, such as "In 1902.", or refers back."""
-    return refers_back(claim) or len(terms(claim)) < CLAUSE_WORDS
+def is_about_another(text: str) -> bool:
+    """Whether its subject is an "it", a "he" or a "they", which only the sentence before names."""
+    found = _PRONOUN.match(text)
+    return found is not None and not regex.search(
+        r"(?i)th(?:is|ese|at|ose)|both|dies|эт|这", found[0]
+    )
+
+
+def is_terse(text: str) -> bool:
+    """Whether it is a few words, such as "In 1902.", that say nothing without their question."""
+    return len(terms(text)) < CLAUSE_WORDS

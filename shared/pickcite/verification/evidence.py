@@ -1,89 +1,126 @@
-"""The sets of passages that may be a claim's evidence. A verifier's judgement chooses one."""
+"""Picks the passages that bear on a claim, one by one. The judges then say what they are worth."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pickcite.text.terms import needs_context
-from pickcite.verification.index import GAIN, Index, Scores
-from pickcite.verification.protocol import Claim, Finding, Span
+from pickcite.text.terms import plain, terms, terms_in_order
+from pickcite.verification.corpus import Corpus
+from pickcite.verification.exact import capitalised
+from pickcite.verification.protocol import Claim
 
-# A cited source that matches less than this, relative to the best, may have been cited in error.
-_WEAK = 0.5
-# Unless the verifier asks for it, a further source must add this share of the claim.
-_FURTHER_GAIN = 0.18
-# A source with none of the claim's words is judged on so many passages.
-_BLIND_PASSAGES = 4
+FEATURES = ("rank", "nearness", "number", "name", "phrases", "roots", "likeness", "length", "count")
+
+# Limits on the work for one claim.
+_SHORTLIST, MAX_PASSAGES = 40, 6
+_ROOT = 4
+
+
+@dataclass(frozen=True)
+class Picker:
+    """A regression on `FEATURES` for whether a passage belongs with those chosen so far."""
+
+    weights: Sequence[float]
+    least: float
+    """The score that a further passage needs."""
 
 
 class Search:
-    def __init__(self, index: Index, claim: Claim) -> None:
-        self._index, self._claim = index, claim
-        before = claim.before * needs_context(claim.text)
-        self._words = index.by_words(claim.text, f"{claim.question} {before}")
-        self._meaning = index.by_meaning(claim.text)
-        self._scores = self._words
-        if (topical := index.by_meaning(f"{claim.question} {before} {claim.text}")) is not None:
-            self._scores = self._words + topical
+    def __init__(self, corpus: Corpus, claim: Claim, picker: Picker) -> None:
+        self._corpus, self._picker, index = corpus, picker, corpus.index
+        self._cited, stated = claim.cited, plain(claim.statement)
+        self._scores = _relative(index.by_words(stated))
+        if (meaning := index.by_meaning(stated)) is not None:
+            self._scores = _relative(self._scores + _relative(meaning))
+        rarity = {term: index.rarity(term) for term in sorted(terms(stated))}
+        total = math.fsum(rarity.values())
+        self._weights = {term: value / total for term, value in rarity.items()}
+        self._names = terms(" ".join(capitalised(stated)))
+        self._phrases = _phrases(stated)
 
-    def nearest(self) -> list[int]:
-        """Passages of each cited source, or else of whichever matches best."""
-        return self._from(self._scores, self._claim.cited)
+    def ranked_sources(self) -> list[int]:
+        """Those with any text, by their best passage."""
+        own = {number: at for number, at in self._corpus.positions.items() if at}
+        return sorted(own, key=lambda n: -self._scores[own[n].start : own[n].stop].max())
 
-    def trimmed(self) -> list[int]:
-        """The same, without the cited sources that hardly match."""
-        best = {n: self._scores[self._index.best(self._scores, [n])] for n in self._claim.cited}
-        strong = [n for n, score in best.items() if score >= _WEAK * max(best.values())]
-        return self._from(self._scores, tuple(strong))
+    def candidates(self) -> Iterator[list[int]]:
+        """In the cited sources; in the best source; in all, with more; in the second best."""
+        ranked = self.ranked_sources()
+        cited = [number for number in ranked if number in self._cited]
+        yield [at for number in cited for at in self.within([number])]
+        yield (best := self.within(ranked[:1]))
+        yield self.within(ranked, best, least=-math.inf)
+        yield self.within(ranked[1:2])
 
-    def first_source(self, chosen: list[int]) -> list[int]:
-        numbers = self._index.numbers
-        return [at for at in chosen if numbers[at] == numbers[chosen[0]]]
+    def within(
+        self, numbers: Collection[int], first: Sequence[int] = (), least: float | None = None
+    ) -> list[int]:
+        """The evidence that these sources have, the most telling first."""
+        corpus, chosen, candidates = self._corpus, list(first), self.shortlist(numbers)
+        while len(chosen) < MAX_PASSAGES and (left := self.left(candidates, chosen)):
+            scores = self.features(left, chosen) @ self._picker.weights
+            more = [*chosen, left[int(scores.argmax())]]
+            is_weak = scores.max() < (self._picker.least if least is None else least)
+            if chosen and (is_weak or not corpus.fits(corpus.with_meaning(more))):
+                break
+            chosen = more
+        return chosen
 
-    def rivals(self) -> Iterator[list[int]]:
-        """The best in any source, alone and with all that others add; the best by meaning alone;
-        and the best of another source.
-        """
-        yield (best := self._from(self._scores, ()))
-        yield self._index.completed(self._claim.text, best, GAIN)
-        if self._meaning is not None:
-            yield self._from(self._meaning, ())
-        elsewhere = np.where(self._index.numbers == self._index.numbers[best[0]], 0, self._scores)
-        if elsewhere.max() >= _WEAK * self._scores.max() > 0:
-            yield self._from(elsewhere, ())
+    def shortlist(self, numbers: Collection[int]) -> list[int]:
+        own = np.array([at for number in numbers for at in self._corpus.positions[number]], int)
+        return list(own[np.argsort(-self._scores[own], kind="stable")[:_SHORTLIST]].tolist())
 
-    def match(self, chosen: list[int]) -> float:
-        """From 0 to 1, how much of the claim the passages hold, in its words or its meaning."""
-        nearness = 0.0 if self._meaning is None else float(self._meaning[chosen].max())
-        return max(self._index.overlap(self._claim.text, chosen), nearness)
+    def left(self, candidates: Sequence[int], chosen: Sequence[int]) -> list[int]:
+        """The candidates that could add something of the claim."""
+        lacking = {term[:_ROOT] for term in self._lacking(chosen)}
+        return [
+            at
+            for at in candidates
+            if at not in chosen and (not chosen or lacking & _roots(self._corpus.texts[at]))
+        ]
 
-    def _from(self, scores: Scores, cited: tuple[int, ...]) -> list[int]:
-        index = self._index
-        firsts = [index.best(scores, [number]) for number in cited] or [index.best(scores)]
-        chosen = sorted(firsts, key=lambda at: -scores[at])
-        for first in firsts:
-            if not scores[first]:
-                same = np.flatnonzero(index.numbers == index.numbers[first])
-                chosen += same[1:_BLIND_PASSAGES].tolist()
-        return index.completed(self._claim.text, chosen, np.inf if cited else _FURTHER_GAIN)
+    def features(self, candidates: Sequence[int], chosen: Sequence[int]) -> NDArray[np.float64]:
+        return np.array(list(self._features(candidates, chosen)), dtype=float)
+
+    def overlap(self, chosen: Sequence[int]) -> float:
+        """The share of the claim's words, weighted by rarity, that the passages hold."""
+        return 1 - math.fsum(self._weights[term] for term in self._lacking(chosen))
+
+    def _lacking(self, chosen: Sequence[int]) -> set[str]:
+        return set(self._weights).difference(*(terms(self._corpus.texts[at]) for at in chosen))
+
+    def _features(self, candidates: Sequence[int], chosen: Sequence[int]) -> Iterator[list[float]]:
+        corpus, lacking = self._corpus, self._lacking(chosen)
+        texts = [corpus.texts[at] for at in chosen]
+        phrases = self._phrases.difference(*map(_phrases, texts))
+        likeness = _relative(corpus.index.by_words(" ".join(texts)))
+        for at in candidates:
+            text, own = corpus.texts[at], corpus.positions[corpus.source_of(at)]
+            new, roots = lacking & terms(text), _roots(text)
+            yield [
+                self._scores[at],
+                max((1 / abs(at - other) for other in chosen if other in own), default=0),
+                any(term[0].isdigit() for term in new),
+                bool(new & self._names),
+                math.sqrt(len(phrases & _phrases(text)) / max(1, len(self._phrases))),
+                math.fsum(self._weights[term] for term in lacking if term[:_ROOT] in roots),
+                likeness[at],
+                math.log(len(text)),
+                len(chosen),
+            ]
 
 
-def nearest_evidence(index: Index, claim: Claim) -> tuple[Span, ...]:
-    return index.joined(Search(index, claim).nearest())
+def _relative(scores: NDArray[np.floating]) -> NDArray[np.floating]:
+    return scores / best if (best := scores.max(initial=0)) > 0 else scores
 
 
-def code_finding(index: Index, claim: Claim) -> Finding:
-    """Code is supported only if a source holds each of its lines: no model is asked."""
-    lines = [line.strip(" \t>").removeprefix("$ ") for line in claim.text.splitlines()]
-    wanted = {
-        " ".join(line.split()): None
-        for line in lines
-        if any(map(str.isalnum, line)) and not line.startswith(("```", "~~~", "# ", "// "))
-    }
-    if not wanted:
-        return Finding("no_claim")
-    scores = index.by_words(claim.text)
-    places = [at for line in wanted if (at := index.holding(line, scores)) is not None]
-    if len(places) == len(wanted):
-        return Finding("supported", 1.0, index.joined(places))
-    return Finding("partly_supported" if places else "not_found", 0.0, index.joined(places))
+def _phrases(text: str) -> set[tuple[str, str]]:
+    return set(pairwise(terms_in_order(text)))
+
+
+def _roots(text: str) -> set[str]:
+    return {term[:_ROOT] for term in terms(text)}

@@ -1,175 +1,161 @@
-"""What the two verifiers share: finding evidence, and choosing among it by their judgement."""
+"""From a claim to its finding: evidence in its place, exact checks, the judges, a probability."""
 
 import asyncio
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
 
-import numpy as np
-
-from pickcite import concurrency
-from pickcite.decisions.yes_no import sigmoid
 from pickcite.engines import Usage
-from pickcite.errors import InputError
-from pickcite.text.embeddings import embed_function
-from pickcite.text.terms import flowed, needs_context, refers_back
-from pickcite.verification.evidence import Search, code_finding
-from pickcite.verification.index import Index
+from pickcite.text.terms import is_about_another, is_terse, plain
+from pickcite.verification import exact
+from pickcite.verification.calibration import Calibration, Reads
+from pickcite.verification.code import code_finding
+from pickcite.verification.corpus import Corpus
+from pickcite.verification.evidence import Search
+from pickcite.verification.judge import Ask, Case, Judge, Role
 from pickcite.verification.protocol import Claim, Finding, Verdict
-from pickcite.verification.source import Source
+from pickcite.verification.shipped import shipped
 
-CALIBRATION = (1.0, 4.0, -3.2)
-"""The log-odds of support: weights for the judgement and the match, and a constant."""
-
-# A marker moves only to evidence whose log-odds of support are higher by this much.
-_CLEARLY = 1.0
-# A source that adds less than this to the probability of support is left out.
-_SLIGHTLY = 0.1
-_MIN_EXAMPLES = 10
-
-
-@dataclass(frozen=True)
-class Case:
-    """What a verifier judges."""
-
-    evidence: str
-    claim: str
-    context: str
-    """What the claim follows, if it cannot be understood alone."""
+LIKELY = 0.5
 
 
 @dataclass(frozen=True)
 class _Judged:
     passages: list[int]
     case: Case
-    judgement: float | None
-    match: float
+    support: float | None
+
+    @property
+    def passes(self) -> bool:
+        return (self.support or 0) >= LIKELY
 
 
-class JudgingVerifier(ABC):
-    def __init__(self, embeddings: Any = None, calibration: Sequence[float] = CALIBRATION) -> None:
-        if len(calibration) != len(CALIBRATION):
-            raise InputError(f"calibration is three numbers, as fit() sets; got {calibration!r}.")
-        self.calibration = tuple(map(float, calibration))
-        self._embed = embed_function(embeddings)
-        self._latest: Index | None = None
+class Trial:
+    """One claim's. The `judges` are in the order in which they are asked."""
 
-    async def averify(
-        self, claims: Sequence[Claim], sources: Mapping[int, Source]
-    ) -> list[Finding]:
-        index = await asyncio.to_thread(self._index, sources)
-        return await concurrency.gather(self._verify(index, claim) for claim in claims)
+    def __init__(
+        self, corpus: Corpus, claim: Claim, judges: Sequence[Judge], calibration: Calibration
+    ) -> None:
+        self._corpus, self._claim = corpus, claim
+        self._judges, self._calibration = judges, calibration
+        self._search = Search(corpus, claim, shipped().picker)
+        self._seen: dict[tuple[Ask, Role, Case], float | None] = {}
+        self._usage = Usage()
 
-    def verify(self, claims: Sequence[Claim], sources: Mapping[int, Source]) -> list[Finding]:
-        return concurrency.run(self.averify(claims, sources))
+    async def finding(self) -> Finding:
+        return replace(await self._finding(), usage=self._usage)
 
-    async def afit(self, examples: Iterable[tuple[str, Sequence[Source | str], bool]]) -> Self:
-        """Set `calibration` from claims, each with its sources and whether they support it."""
-        from pickcite.decisions.fitting.pooling import fit_weights
+    async def reads(self) -> Reads:
+        """Every judge's, of the evidence that would be chosen. None if an exact check fails."""
+        best = await self._best(await asyncio.to_thread(self._candidates))
+        return await self._reads("supports", best.case, every=True) if best else {}
 
-        listed = list(examples)
-        truth = np.array([int(bool(supported)) for *_, supported in listed])
-        if len(listed) < _MIN_EXAMPLES or truth.all() or not truth.any():
-            raise InputError(
-                f"fit needs at least {_MIN_EXAMPLES} claims, some supported and some not; "
-                f"got {len(listed)}, of which {truth.sum()} are supported."
-            )
-        rows = await concurrency.gather(self._signals(*example[:2]) for example in listed)
-        # No weight is negative, so the constant is the difference of two.
-        signals = np.array([[np.zeros(4), [*row, 1, -1]] for row in rows])
-        judgement, match, up, down = fit_weights(signals, truth).tolist()
-        self.calibration = (judgement, match, up - down)
-        return self
-
-    def fit(self, examples: Iterable[tuple[str, Sequence[Source | str], bool]]) -> Self:
-        """The sync form of `afit`."""
-        return concurrency.run(self.afit(examples))
-
-    @abstractmethod
-    async def _judge(self, case: Case) -> tuple[float | None, Usage]:
-        """The log-odds that the evidence supports the whole claim, or None for no opinion."""
-
-    @abstractmethod
-    async def _diagnose(self, case: Case) -> tuple[Verdict, Usage]:
-        """What is wrong with a claim that is not supported."""
-
-    async def _verify(self, index: Index, claim: Claim) -> Finding:
-        if not index.spans:
-            return Finding("not_found", 0.0)
+    async def _finding(self) -> Finding:
+        claim, corpus = self._claim, self._corpus
         if claim.is_code:
-            return await asyncio.to_thread(code_finding, index, claim)
-        best, usage = await self._choose(index, claim)
-        evidence = index.joined(best.passages)
-        if best.judgement is None:
-            return Finding("unchecked", None, evidence, usage)
-        finding = Finding("supported", sigmoid(self._log_odds(best)), evidence, usage)
-        if self._log_odds(best) >= 0:
-            return finding
-        verdict, used = await self._diagnose(best.case)
-        support = None if verdict == "no_claim" else finding.support
-        return replace(finding, verdict=verdict, support=support, usage=usage + used)
+            return await asyncio.to_thread(code_finding, corpus, claim)
+        # Evidence for a heading such as "Fares" is easily found, and would mean nothing.
+        if claim.is_label and not await self._states():
+            return Finding("no_claim")
+        candidates = await asyncio.to_thread(self._candidates)
+        best = await self._best(candidates)
+        if best and best.passes:
+            needed = await self._without_idle_sources(best.passages)
+            return Finding("supported", best.support, corpus.joined(needed))
+        if not await self._states():
+            return Finding("no_claim")
+        if not candidates:
+            return Finding("not_found", 0.0)
+        if best and best.support is None:
+            return Finding("unchecked", None, corpus.joined(best.passages))
+        passages = best.passages if best else candidates[0]
+        case, holdings = self._case(passages), list(corpus.holdings.values())
+        lacking = [] if best else exact.missing(claim.text, holdings) or self._missing(passages)
+        is_changed = exact.changed_number(claim.text, lacking, case.evidence)
+        return Finding(
+            "contradicted" if is_changed else await self._fault(case),
+            best.support if best else 0.0,
+            corpus.joined(passages),
+            unsupported_words=(*(lacking or exact.suspects(claim.text, case.evidence, holdings)),),
+        )
 
-    async def _choose(self, index: Index, claim: Claim) -> tuple[_Judged, Usage]:
-        search, usage = await asyncio.to_thread(Search, index, claim), Usage()
-        seen: dict[frozenset[int], _Judged] = {}
+    def _candidates(self) -> list[list[int]]:
+        return list({frozenset(one): one for one in self._search.candidates() if one}.values())
 
-        async def judged(passages: list[int]) -> _Judged:
-            nonlocal usage
-            if (key := frozenset(passages)) not in seen:
-                case = _case(index, claim, passages)
-                judgement, used = await self._judge(case)
-                seen[key] = _Judged(passages, case, judgement, search.match(passages))
-                usage += used
-            return seen[key]
+    async def _best(self, candidates: list[list[int]]) -> _Judged | None:
+        """The first that passes, or else the likeliest. None if each fails an exact check."""
+        found = []
+        for passages in candidates:
+            if not await asyncio.to_thread(self._missing, passages):
+                found.append(await self._judged(passages))
+                if found[-1].passes:
+                    break
+        return max(found, key=lambda one: one.support or 0, default=None)
 
-        for passages in (search.trimmed(), search.nearest()):
-            home = await judged(passages)
-            if home.judgement is None:
-                return home, usage
-            if self._log_odds(home) >= 0:
-                # A further source may share a word with the claim, and nothing else.
-                fewer = await judged(passages if claim.cited else search.first_source(passages))
-                enough = max(0.5, sigmoid(self._log_odds(home)) - _SLIGHTLY)
-                return fewer if sigmoid(self._log_odds(fewer)) >= enough else home, usage
-        for passages in search.rivals():
-            rival = await judged(passages)
-            if self._log_odds(rival) >= max(0, self._log_odds(home) + _CLEARLY):
-                return rival, usage
-        return home, usage
+    async def _without_idle_sources(self, passages: list[int]) -> list[int]:
+        """A source keeps its marker if the claim needs it, or was cited to it and rightly so."""
+        source_of = self._corpus.source_of
+        for number in reversed(dict.fromkeys(map(source_of, passages))):
+            own = [at for at in passages if source_of(at) == number]
+            others = [at for at in passages if at not in own]
+            if not others or (number in self._claim.cited and await self._suffices(own)):
+                continue
+            passages = others if await self._suffices(others) else passages
+        return passages
 
-    def _log_odds(self, judged: _Judged) -> float:
-        if judged.judgement is None:
-            return -np.inf
-        return float(np.dot(self.calibration, [judged.judgement, judged.match, 1]))
+    async def _suffices(self, passages: list[int]) -> bool:
+        """For the claim's own words. The sentence before an "It" has markers of its own."""
+        if await asyncio.to_thread(self._missing, passages):
+            return False
+        claim, case = self._claim, self._case(passages)
+        if claim.before and is_about_another(claim.text):
+            case = replace(case, statement=plain(claim.text))
+        return (await self._probability("supports", case, passages) or 0) >= LIKELY
 
-    async def _signals(self, claim: str, sources: Sequence[Source | str]) -> list[float]:
-        listed = [sources] if isinstance(sources, str | Source) else sources
-        numbered = {n: Source(s) if isinstance(s, str) else s for n, s in enumerate(listed, 1)}
-        index = await asyncio.to_thread(Index, numbered, self._embed)
-        if not index.spans:
-            raise InputError(f"The claim {claim!r:.100} has no source with any text.")
-        best, _ = await self._choose(index, Claim(claim))
-        return [best.judgement or 0.0, best.match]
+    def _missing(self, passages: list[int]) -> list[str]:
+        numbers = dict.fromkeys(map(self._corpus.source_of, passages))
+        return exact.missing(self._claim.text, [self._corpus.holdings[n] for n in numbers])
 
-    def _index(self, sources: Mapping[int, Source]) -> Index:
-        """A stream is verified sentence by sentence, against the same sources."""
-        index = self._latest
-        if index is None or index.sources != sources:
-            index = self._latest = Index(dict(sources), self._embed)
-        return index
+    def _case(self, passages: list[int]) -> Case:
+        return Case(self._corpus.in_place(passages), plain(self._claim.statement))
+
+    async def _judged(self, passages: list[int]) -> _Judged:
+        case = self._case(passages)
+        return _Judged(passages, case, await self._probability("supports", case, passages))
+
+    async def _states(self) -> bool:
+        """With no judge to tell, all does but a label of a word or two."""
+        text = self._claim.text
+        found = await self._probability("states", Case("", text))
+        if found is None:
+            return not (self._claim.is_label and all(map(is_terse, text.split("|"))))
+        return found >= LIKELY
+
+    async def _fault(self, case: Case) -> Verdict:
+        for ask, verdict in _FAULTS:
+            if (await self._probability(ask, case) or 0) >= LIKELY:
+                return verdict
+        return "not_found"
+
+    async def _probability(
+        self, ask: Ask, case: Case, passages: Sequence[int] = ()
+    ) -> float | None:
+        overlap = self._search.overlap(passages) if passages else 0
+        return self._calibration.probability(ask, await self._reads(ask, case), overlap)
+
+    async def _reads(self, ask: Ask, case: Case, every: bool = False) -> Reads:
+        reads: dict[Role, float] = {}
+        for judge in self._judges:
+            if reads and not every and (ask != "supports" or self._calibration.is_clear(reads)):
+                break
+            if (asked := (ask, judge.role, case)) not in self._seen:
+                self._seen[asked], usage = await judge.read(ask, case)
+                self._usage += usage
+            if (log_odds := self._seen[asked]) is not None:
+                reads[judge.role] = log_odds
+        return reads
 
 
-def _case(index: Index, claim: Claim, passages: list[int]) -> Case:
-    # An "It" in the evidence needs the sentence before it as well, and a row its header.
-    referents = [at - 1 for at in passages if at and refers_back(index.text(index.spans[at]))]
-    referents += map(index.header_of, passages)
-    known = index.numbers[passages]
-    spans = index.joined(sorted({*passages, *(a for a in referents if index.numbers[a] in known)}))
-    texts: dict[int, str] = {}
-    for span in spans:
-        title = index.sources[span.source_number].title
-        so_far = texts.get(span.source_number, f"{title}:" if title else "")
-        texts[span.source_number] = f"{so_far} {flowed(index.text(span))}".lstrip()
-    context = (claim.before or claim.question) * needs_context(claim.text)
-    return Case("\n".join(texts.values()), claim.text, context)
+_FAULTS: tuple[tuple[Ask, Verdict], ...] = (
+    ("contradicts", "contradicted"),
+    ("supports_a_part", "partly_supported"),
+)

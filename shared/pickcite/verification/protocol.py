@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
 from pickcite.engines import Usage
+from pickcite.text.terms import is_about_another, is_terse
 from pickcite.verification.source import Source
 
 Verdict: TypeAlias = Literal[
@@ -21,6 +22,19 @@ class Claim:
     """What precedes it in the answer, to which an "It" or a "They" refers."""
     question: str = ""
     is_code: bool = False
+    under: str = ""
+    """The answer's heading or lead-in that it goes on from."""
+    is_label: bool = False
+    """Whether it is a heading, a lead-in, a question or a table's header, most of which state
+    nothing."""
+
+    @property
+    def statement(self) -> str:
+        """What a reader takes it to say. The words that are added to it are never evidence."""
+        context = self.under or self.question * is_terse(self.text)
+        if is_about_another(self.text):
+            context = self.before or self.question
+        return f"{context} {self.text}".strip()
 
 
 @dataclass(frozen=True, order=True)
@@ -40,6 +54,8 @@ class Finding:
     evidence: tuple[Span, ...] = ()
     """All that the verdict rests on, the most telling first."""
     usage: Usage = Usage()
+    unsupported_words: tuple[str, ...] = ()
+    """The parts of the claim's text that are known not to be borne out."""
 
 
 @runtime_checkable

@@ -1,11 +1,8 @@
-"""What every saved file shares: its envelope and checksum, its arrays, the checks on loading."""
+"""What every saved classifier shares: its arrays, and the checks on loading."""
 
 import base64
-import hashlib
-import json
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -16,7 +13,6 @@ from pickcite.decisions.fitting.tokens import TokenHead
 from pickcite.decisions.labels import Labels, name_of
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import InputError
-from pickcite.saving import replacing
 from pickcite.text.embeddings import Embed, Vectors
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -86,37 +82,3 @@ def check_embeddings(path: FilePath, saved: Mapping[str, Vectors], embed: Embed 
         then, now = np.array([saved[text] for text in texts]), vectorize(texts, embed)
         if now.shape != then.shape or np.linalg.norm(now - then, axis=1).max() > 0.1:
             raise InputError(f"{path} was fitted with different embeddings from those passed.")
-
-
-def write(path: FilePath, kind: str, version: int, saved: BaseModel) -> None:
-    body = saved.model_dump(mode="json")
-    document = {"format": kind, "version": version, "sha256": _digest(body), "classifier": body}
-    try:
-        with replacing(path) as file:
-            file.write(json.dumps(document, ensure_ascii=False).encode())
-    except OSError as error:
-        raise InputError(f"Cannot save the classifier to {path}: {error.strerror}.") from error
-
-
-def read(path: FilePath, kind: str, newest: int) -> tuple[int, Any]:
-    """The file's version and its body."""
-    try:
-        document = json.loads(Path(path).read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is damaged: it is not valid JSON ({error}).") from error
-    if not isinstance(document, dict) or document.get("format") != kind:
-        raise InputError(f"{path} is not a saved {kind.replace('.', ' ').replace('_', ' ')}.")
-    if document.get("version") not in range(1, newest + 1):
-        raise InputError(
-            f"{path} has format version {document.get('version')!r}, and this pickcite reads "
-            f"up to version {newest}. Upgrade pickcite."
-        )
-    if document.get("sha256") != _digest(document.get("classifier")):
-        raise InputError(f"{path} is damaged or was edited: its checksum does not match.")
-    return document["version"], document["classifier"]
-
-
-def _digest(body: object) -> str:
-    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()

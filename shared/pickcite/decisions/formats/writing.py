@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
 from typing import Protocol
 
+from pickcite import saving
 from pickcite.decisions.fitting.budget import Budget
 from pickcite.decisions.fitting.fitted import Fitted
 from pickcite.decisions.fitting.pool import Pool
@@ -39,7 +40,7 @@ def save(classifier: Savable, path: FilePath) -> None:
         fit=_saved_fit(classifier),
         **{name: getattr(classifier, name) for name in schema.SETTINGS},
     )
-    documents.write(path, schema.FORMAT, schema.VERSION, saved)
+    saving.write(path, schema.FORMAT, schema.VERSION, saved.model_dump(mode="json"))
 
 
 def _saved_fit(classifier: Savable) -> schema.SavedFit | None:

@@ -1,0 +1,1 @@
+"""The fits that `pickcite.verification` ships."""

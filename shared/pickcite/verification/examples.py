@@ -1,0 +1,122 @@
+"""The calibration of any model: the shipped one, or a fit on bundled examples, kept on disk."""
+
+import hashlib
+import json
+import tomllib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import TypeAlias
+from weakref import WeakKeyDictionary
+
+from platformdirs import user_cache_path
+from pydantic import BaseModel, ValidationError
+from tqdm import tqdm
+
+from pickcite import concurrency
+from pickcite.decisions.memo import Memo
+from pickcite.saving import replacing
+from pickcite.verification.calibration import Calibration, Reads
+from pickcite.verification.corpus import Corpus
+from pickcite.verification.judge import Ask, Case, Judge
+from pickcite.verification.shipped import shipped
+from pickcite.verification.source import Source
+
+Rows: TypeAlias = dict[Ask, list[tuple[Reads, bool]]]
+
+# Batches and drafts move a read by less than this, and other weights by more.
+_SAME_READ = 0.5
+
+_known: WeakKeyDictionary[object, Memo[Calibration]] = WeakKeyDictionary()
+
+
+class _Kept(BaseModel):
+    probe: float
+    """The judge's read of one example, as other weights may be served under the same name."""
+    calibration: Calibration
+
+
+def name_of(judges: Sequence[Judge]) -> str:
+    return " + ".join(judge.model + judge.variant for judge in judges)
+
+
+async def calibration_of(judges: Sequence[Judge]) -> Calibration:
+    """The examples are too easy to weigh two judges, so an unknown pair is two calibrations."""
+    if found := shipped().calibrations.get(name := name_of(judges)):
+        return found
+    *others, judge = judges
+    if others:
+        first, last = await calibration_of(others), await calibration_of([judge])
+        return Calibration(scales=first.scales | last.scales)
+    return await _known.setdefault(judge.owner, Memo()).get(name, lambda: _kept(judge))
+
+
+async def read_examples(judges: Sequence[Judge]) -> Rows:
+    listed = list(_examples())
+
+    async def read(ask: Ask, case: Case) -> Reads:
+        found = {judge.role: (await judge.read(ask, case))[0] for judge in judges}
+        bar.update()
+        return {role: log_odds for role, log_odds in found.items() if log_odds is not None}
+
+    doing = f"pickcite: calibrating {judges[-1].model} for checking, once"
+    with tqdm(total=len(listed), desc=doing, unit="example") as bar:
+        found = await concurrency.gather(read(ask, case) for ask, case, _ in listed)
+    rows: Rows = {}
+    for (ask, _, truth), reads in zip(listed, found, strict=True):
+        rows.setdefault(ask, []).append((reads, truth))
+    return rows
+
+
+def fitted(rows: Rows) -> Calibration:
+    calibration = Calibration(scales={})
+    for ask, own in rows.items():
+        calibration = calibration.refitted(ask, own)
+    return calibration
+
+
+async def _kept(judge: Judge) -> Calibration:
+    ask, case, _ = next(_examples())
+    probe, path = (await judge.read(ask, case))[0] or 0.0, _path(name_of([judge]))
+    with suppress(OSError, ValidationError):
+        kept = _Kept.model_validate_json(path.read_bytes())
+        if abs(kept.probe - probe) < _SAME_READ:
+            return kept.calibration
+    calibration = fitted(await read_examples([judge]))
+    with suppress(OSError):  # With no folder to write to, the next process fits it again.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
+            file.write(_Kept(probe=probe, calibration=calibration).model_dump_json().encode())
+    return calibration
+
+
+def _path(name: str) -> Path:
+    """A release that changes a prompt ships other fits too, and so starts afresh."""
+    depends_on = json.dumps([name, _text(), shipped().model_dump_json()])
+    digest = hashlib.sha256(depends_on.encode()).hexdigest()[:32]
+    return user_cache_path("pickcite") / "calibrations" / f"{digest}.json"
+
+
+def _examples() -> Iterator[tuple[Ask, Case, bool]]:
+    data = tomllib.loads(_text())
+    for source in data["sources"]:
+        corpus = Corpus({1: Source(source["text"])})
+        evidence = corpus.in_place(corpus.positions[1])
+        for verdict in ("supported", "contradicted", "partly_supported", "not_found"):
+            for claim in source.get(verdict, ()):
+                case = Case(evidence, claim)
+                yield "supports", case, verdict == "supported"
+                if verdict != "supported":
+                    yield "contradicts", case, verdict == "contradicted"
+                if verdict in ("partly_supported", "not_found"):
+                    yield "supports_a_part", case, verdict == "partly_supported"
+    for kind in ("facts", "remarks"):
+        for sentence in data[kind]:
+            yield "states", Case("", sentence), kind == "facts"
+
+
+@cache
+def _text() -> str:
+    return files(__package__).joinpath("examples.toml").read_text("utf-8")
