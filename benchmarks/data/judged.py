@@ -13,7 +13,7 @@ from benchmarks.harness import Row, shuffled
 _HISTORY, _PASSAGES = 4, 5
 
 
-def _divided(rows: Iterable[tuple[str, Row]]) -> Built:
+def divided(rows: Iterable[tuple[str, Row]]) -> Built:
     """Two fifths for calibration. Rows with one key, such as a conversation's, stay together."""
     built = Built([])
     for key, row in rows:
@@ -53,7 +53,7 @@ def mtrag_turns(sources: Sources) -> Built:
             "reference": task["targets"][0]["text"],
         }
         rows.append((task["conversation_id"], row))
-    return _divided(rows)
+    return divided(rows)
 
 
 def mtrag_answers(sources: Sources) -> Built:
@@ -69,7 +69,7 @@ def mtrag_answers(sources: Sources) -> Built:
                 "faithfulness": median_low(int(mark["value"]) for mark in marks),
             }
             rows.append((task["task_id"].partition("<::>")[0], row))
-    return _divided(rows)
+    return divided(rows)
 
 
 def wice(sources: Sources) -> Built:
@@ -87,4 +87,4 @@ def wice(sources: Sources) -> Built:
             }
             if len(row["source"]) <= 8000:
                 rows.append((item["meta"]["claim_title"], row))
-    return _divided(rows)
+    return divided(rows)

@@ -182,3 +182,51 @@ def test_tools_get_json_schemas_types(build):
 def test_a_missing_source_is_named(tmp_path, capsys):
     assert main([str(tmp_path), str(tmp_path), "--sets", "squad2"]) == 1
     assert "squad2 is not built: there is no dev-v2.0.json" in capsys.readouterr().err
+
+
+def claims(parts):
+    return {(row["claim"], row["label"]) for part in parts for row in part}
+
+
+TRUE, FALSE = "The ferry leaves at nine each day.", "The ferry is painted a bright green."
+BOTH = {(TRUE, "supported"), (FALSE, "not_supported")}
+
+
+def test_a_sentence_of_ragtruth_is_unsupported_where_a_span_touches_it(build):
+    answer = {
+        "response": f"{TRUE} {FALSE} Bye.",
+        "model": "m",
+        "labels": [{"start": 60, "end": 65}],
+    }
+    item = {
+        "source_id": 1,
+        "source": {"question": "When?", "passages": TRUE},
+        "responses": [answer],
+    }
+    files = {"ragtruth_qa.jsonl": lines(item), "ragtruth_summary.jsonl": ""}
+    assert claims(build("ragtruth", files)) == BOTH
+
+
+def test_summedits_takes_the_one_sentence_that_was_edited(build):
+    summaries = [(f"Hello. {TRUE}", 1), (f"Hello. {FALSE}", 0), ("Hi. It flies.", 0)]
+    items = [
+        {"id": at, "doc": TRUE, "summary": text, "label": label, "original_summary": "Hello. Go."}
+        for at, (text, label) in enumerate(summaries)
+    ]
+    assert claims(build("summedits", {"summedits_news.json": items})) == BOTH
+
+
+def test_fever_is_detokenised(build):
+    rows = [
+        {
+            "id": label,
+            "claim": claim.replace(".", " ."),
+            "evidence": "A -LRB- b -RRB- .",
+            "label": label,
+        }
+        for claim, label in ((TRUE, "SUPPORTS"), (FALSE, "REFUTES"))
+    ]
+    files = {"fever_symmetric_dev.jsonl": lines(*rows), "fever_symmetric_test.jsonl": ""}
+    parts = build("fever_symmetric", files)
+    assert claims(parts) == BOTH
+    assert {row["source"] for part in parts for row in part} == {"A (b)."}
