@@ -33,7 +33,7 @@ from pickcite.verification.judge import Judge
 from pickcite.verification.shipped import shipped
 
 BINS = 10
-TIMED_ROWS = 6
+TIMED_ROWS = 4
 
 
 class Checks:
@@ -46,15 +46,16 @@ class Checks:
         self.default = Panel(self.entailment, self.engine)
 
     def baselines(self) -> None:
-        """Word overlap is the claim's share in its evidence, with a line that is fitted too."""
+        """Word overlap is the claim's share in its evidence, fitted and cut as `support` is."""
         taught = [row for name in SETS for row in labelled(self.data, name, "calibration")]
         line = LogisticRegression(C=100).fit([*map(_overlap, taught)], [*map(is_true, taught)])
-        results = {}
+        true = line.predict_proba([_overlap(row) for row in taught if is_true(row)])[:, 1]
+        enough, results = np.quantile(true, 1 / 5), {}
         for name in SETS:
             rows = self._rows(name)
             found = line.predict_proba([*map(_overlap, rows)])[:, 1]
             results[name] = [
-                (is_true(row), Finding("supported" if support >= 0.5 else "not_found", support))
+                (is_true(row), Finding("supported" if support >= enough else "not_found", support))
                 for row, support in zip(rows, found, strict=True)
             ]
         _report("Word overlap", results)
@@ -108,8 +109,9 @@ class Checks:
             gold = [one for one in row["sources"] if one["id"] == row["gold_source"]]
             return await cite(bench, row | {"sources": gold}, check_support=False, abstain_below=0)
 
-        for name in ("xquad_en", "xquad_de", "xquad_zh"):
-            written = bench.run(f"{name}-unchecked", bench.rows(name)[: arguments.answers], write)
+        for name, part in (("xquad_en", 1), ("xquad_de", 2), ("xquad_zh", 2)):
+            rows = bench.rows(name)[: arguments.answers // part]
+            written = bench.run(f"{name}-unchecked", rows, write)
             kept = []
             for row in (row for row in written if holds_answer(row["text"], row)):
                 text = row["text"].replace("[1]", f"[{row['gold_source']}]")
@@ -180,7 +182,7 @@ def main() -> None:
     options = parser(__doc__, rows=100)
     options.add_argument("--parts", nargs="+", default=PARTS, choices=[*PARTS, "engine_alone"])
     options.add_argument("--entailment", default=DEFAULT)
-    options.add_argument("--answers", type=int, default=32, help="of each set of answers")
+    options.add_argument("--answers", type=int, default=32, help="of a set; half if translated")
     options.add_argument("--fit-at", choices=["int8"], help="the fit's --quantization")
     arguments = options.parse_args()
     checks = Checks(arguments)

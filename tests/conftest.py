@@ -30,7 +30,8 @@ def _judging(request, monkeypatch):
     """Tests of mechanics take the engine at its word. Those of meaning have the real judges."""
 
     async def as_read(judge):
-        return Calibration(scales={f"{ask} {judge.role}": (1, 0) for ask in QUESTIONS})
+        scales = {f"{ask} {judge.role}": (1, 0) for ask in QUESTIONS}
+        return Calibration(scales=scales | {f"states wording {judge.role}": (0, 1, 0)})
 
     if not {"small_engine", "entailment"} & set(request.fixturenames):
         monkeypatch.setattr("pickcite.verification.entailment.default", lambda: None)

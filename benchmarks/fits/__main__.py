@@ -17,8 +17,8 @@ from pickcite.verification.shipped import Shipped, shipped
 
 
 def alone(calibration: Calibration, role: Role) -> Calibration:
-    scales = calibration.scales.items()
-    return Calibration(scales={name: one for name, one in scales if name.split()[1:] == [role]})
+    scales, own = calibration.scales.items(), {role, "wording"}
+    return Calibration(scales={name: one for name, one in scales if {*name.split()[1:]} <= own})
 
 
 def write(fits: Shipped) -> None:

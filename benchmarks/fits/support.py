@@ -6,7 +6,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from benchmarks.judges import claim_of, is_true, labelled
-from pickcite.verification.calibration import Calibration, key
+from pickcite.verification.calibration import ENOUGH_LOG_ODDS, Calibration, key
 from pickcite.verification.corpus import Corpus
 from pickcite.verification.examples import fitted, read_examples
 from pickcite.verification.judge import Judge
@@ -19,7 +19,7 @@ ENGINE_ROWS = 50
 async def fit_judges(judges: Sequence[Judge], data: Path, sets: Sequence[str]) -> Calibration:
     """The first judge picks the evidence, by its own odds, and reads every claim."""
     rows = await read_examples(judges)
-    unfitted = Calibration(scales={key("supports", [judges[0].role]): (1, 0)})
+    unfitted = Calibration(scales={key("supports", [judges[0].role]): (1, ENOUGH_LOG_ODDS)})
     for name in sets:
         for at, row in enumerate(tqdm(labelled(data, name, "calibration"), name, disable=None)):
             (claim, sources), asked = claim_of(row), judges if at < ENGINE_ROWS else judges[:1]

@@ -59,8 +59,6 @@ def literally(asked):
     differs = "not" in evidence ^ claim
     if "different fact" in case[3]:
         return differs and claim - {"not", "do"} <= evidence
-    if "one part" in case[3]:
-        return len(claim & evidence) >= 3
     return claim <= evidence and not differs
 
 

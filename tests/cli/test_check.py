@@ -62,7 +62,9 @@ def test_a_marker_means_its_file_though_an_earlier_one_is_unreadable(run):
     for name in ("a.txt", "b.txt"):
         Path(name).write_text(TIMES)
     answer = "The ferry leaves at 9.15 [3]."
-    _, printed, error = run(FakeEngine(), "check", answer, "scan.pdf", "a.txt", "b.txt", "--json")
+    _, printed, error = run(
+        FakeEngine(literal), "check", answer, "scan.pdf", "a.txt", "b.txt", "--json"
+    )
     found = json.loads(printed)
     assert (found["answer"], found["claims"][0]["evidence"][0]["file"]) == (answer, "b.txt")
     assert "scan.pdf has no text" in error

@@ -53,7 +53,7 @@ def test_a_follow_up_is_answered_and_thanks_are_not_cited(llm, history):
     said = [asked, first if history == "messages" else ("ai", first.text), "and on Windows?"]
     second = llm.invoke(said, documents=documents)
     assert any(name in second.text.lower() for name in ("winget", "windows package manager"))
-    assert "winget" in notes(second)[0]["cited_text"]
+    assert "winget" in read_citations(second).claims[0].evidence[0].text
     thanks = llm.invoke([*said, second, "Thanks!"], documents=documents)
     assert "welcome" in thanks.text.lower()
     assert (notes(thanks), thanks.response_metadata["abstained"]) == ([], False)

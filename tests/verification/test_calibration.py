@@ -141,9 +141,7 @@ def test_a_promise_holds_on_new_claims_and_survives_saving(tmp_path):
         return [
             is_true
             for claim, source, is_true in noisy_claims(120, 1)
-            if check_answer(
-                None, claim, [source], verifier=verifier, min_support=0.5
-            ).answer.markers
+            if check_answer(None, claim, [source], verifier=verifier).answer.markers
         ]
 
     before = marked(EngineVerifier(noisy_engine()))

@@ -103,15 +103,28 @@ def test_a_paraphrase_keeps_its_marker_beside_a_source_that_shares_its_words(sma
 
 
 def test_an_entailment_model_needs_no_engine(entailment):
-    written = "Children pay nothing. Dogs may run loose. Dogs must stay on a lead [5]."
+    written = "Children pay nothing. Dogs may run loose. Dogs must stay on a lead [5]. Bye!"
     answer = check_answer(None, written, FERRY, verifier=entailment).answer
-    assert [claim.verdict for claim in answer.claims] == ["supported", "contradicted", "supported"]
+    assert [claim.verdict for claim in answer.claims] == [
+        "supported",
+        "contradicted",
+        "supported",
+        "no_claim",
+    ]
     assert [marker.source_number for marker in answer.markers] == [2, 1]
 
 
-def test_neither_the_answer_nor_the_question_is_evidence(entailment):
-    written = "Tickets are expensive. They are sold on board and are expensive."
-    options = {"question": "Why are tickets expensive?", "verifier": entailment}
+@pytest.mark.parametrize(
+    ("question", "written"),
+    [
+        ("", "Tickets are expensive. They are sold on board and are expensive."),
+        ("Why are tickets expensive?", "They are sold on board and are expensive."),
+        ("Tickets are expensive. Are tickets expensive?", "Yes."),
+        ("Are the expensive tickets expensive?", "Yes."),
+    ],
+)
+def test_neither_the_answer_nor_the_question_is_evidence(entailment, question, written):
+    options = {"question": question, "verifier": entailment}
     assert not check_answer(None, written, ["Tickets are sold on board."], **options).answer.markers
 
 

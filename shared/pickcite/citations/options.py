@@ -5,6 +5,8 @@ from typing import Literal, TypeAlias
 import regex
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
+from pickcite.verification.calibration import ENOUGH
+
 Policy: TypeAlias = Literal["required", "quotes_only", "auto"]
 MarkerStyle: TypeAlias = Literal["bracket", "paren", "curly", "caret"]
 
@@ -25,7 +27,7 @@ class CitationOptions(BaseModel):
     """After this many tokens without one, the model must write a marker."""
     check_support: bool = True
     """Read whether each claim is supported, and correct markers that name the wrong source."""
-    min_support: float = Field(default=0.5, ge=0, le=1)
+    min_support: float = Field(default=ENOUGH, ge=0, le=1)
     """A claim with less support than this is unsupported."""
     unsupported: Literal["flag", "drop"] = "flag"
     """Keep an unsupported sentence, with the mark, or leave it out. The metadata lists it."""

@@ -1,5 +1,6 @@
 """From the judges' own log-odds to probabilities."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self, TypeAlias
 
@@ -13,8 +14,12 @@ from pickcite.verification.judge import Ask, Role
 Reads: TypeAlias = Mapping[Role, float]
 """Of the judges that have an opinion, the quicker first."""
 
-# The engine's reads of nine claims in ten lie between these percentiles.
-_USUAL = (5, 95)
+ENOUGH = 0.6
+"""The support that a marker needs: the most that four in five true calibration claims reach."""
+ENOUGH_LOG_ODDS = math.log(ENOUGH / (1 - ENOUGH))
+
+# The engine's quartiles. Asking it wherever a rarer read could tip the verdict gains nothing.
+_USUAL = (25, 75)
 
 
 class _Fixed(BaseModel):
@@ -67,12 +72,16 @@ class Calibration(_Fixed):
                 scale = scales[key(ask, roles)] = _regression(signals, [t for _, t in known], usual)
                 if len(roles) == 2 and ask == "supports":
                     own, other, constant = scale
-                    high, low = -(other * np.percentile(signals[:, 1], _USUAL) + constant) / own
+                    usual_reads = np.percentile(signals[:, 1], _USUAL)
+                    high, low = (ENOUGH_LOG_ODDS - constant - other * usual_reads) / own
                     unclear = (round(float(low), 3), round(float(high), 3))
         return self.model_copy(update={"scales": scales, "unclear": unclear})
 
 
-_PANELS: tuple[tuple[Role, ...], ...] = (("entailment",), ("engine",), ("entailment", "engine"))
+_PANELS: tuple[tuple[Role, ...], ...] = (
+    *(("entailment",), ("engine",), ("entailment", "engine")),
+    *(("wording",), ("wording", "engine")),
+)
 
 
 def key(ask: Ask, roles: Sequence[Role] | Reads) -> str:

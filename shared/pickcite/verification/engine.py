@@ -24,9 +24,6 @@ QUESTIONS: dict[Ask, YesNo] = {
     "contradicts": YesNo(
         "Does the evidence state a different fact about the same thing? Answer Yes or No."
     ),
-    "supports_a_part": YesNo(
-        "Does the evidence support at least one part of the claim? Answer Yes or No."
-    ),
     "states": YesNo(
         "Label each sentence as Fact (any part of it says something about the world, or what to "
         "do) or Remark (only politeness, a title, a lead-in, or what the sources lack).",

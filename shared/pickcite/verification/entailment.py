@@ -18,7 +18,6 @@ import regex
 from pickcite.engines import Usage
 from pickcite.errors import EngineError, InputError, UnsupportedError, missing_extra
 from pickcite.text.languages import is_foreign
-from pickcite.text.terms import is_terse
 from pickcite.verification.judge import Ask, Case, Judge, Role
 from pickcite.verification.verifier import JudgingVerifier, Saved, Stored
 
@@ -33,8 +32,6 @@ _TEMPLATES = {
     '"{claim}"?\n\nOPTIONS:\n- Yes\n- No\nI think the answer is ',
 }
 _FIELD = regex.compile(r"\{(evidence|claim|eos)\}")
-_CLAUSE_END = regex.compile(r"[,;，；]| (?:and|but|while|which) ")
-_MAX_CLAUSES = 3
 
 _loading = threading.Lock()
 
@@ -81,16 +78,10 @@ class EntailmentJudge:
     def _read(self, ask: Ask, case: Case) -> float | None:
         if any(is_foreign(text, self._languages) for text in (case.statement, case.evidence)):
             return None
-        labels, statements = [self._supporting], [case.statement]
-        if ask == "contradicts":
-            labels = [label for label in self._labels if label.lower() in _CONTRADICTING]
-        elif ask == "supports_a_part":
-            clauses = [one for one in _CLAUSE_END.split(case.statement) if not is_terse(one)]
-            statements = clauses[:_MAX_CLAUSES] or statements
-        found = [self._logits(case.evidence, statement) for statement in statements]
-        if not labels or not all(found):
-            return None
-        return max(_log_odds(logits, labels[0]) for logits in found)
+        opposed = (label for label in self._labels if label.lower() in _CONTRADICTING)
+        label = self._supporting if ask == "supports" else next(opposed, None)
+        logits = self._logits(case.evidence, case.statement) if label else {}
+        return _log_odds(logits, label) if label and logits else None
 
     def _run(self, evidence: str, claim: str) -> dict[str, float]:
         """Nothing for a pair that is too long, as what is cut off may be the "not"."""

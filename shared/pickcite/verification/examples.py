@@ -2,11 +2,8 @@
 
 import hashlib
 import json
-import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache
-from importlib.resources import files
 from pathlib import Path
 from typing import TypeAlias
 from weakref import WeakKeyDictionary
@@ -21,8 +18,9 @@ from pickcite.saving import replacing
 from pickcite.verification.calibration import Calibration, Reads
 from pickcite.verification.corpus import Corpus
 from pickcite.verification.judge import Ask, Case, Judge
-from pickcite.verification.shipped import shipped
+from pickcite.verification.shipped import bundled, shipped
 from pickcite.verification.source import Source
+from pickcite.verification.wording import read_wording
 
 Rows: TypeAlias = dict[Ask, list[tuple[Reads, bool]]]
 
@@ -59,7 +57,8 @@ async def read_examples(judges: Sequence[Judge]) -> Rows:
     async def read(ask: Ask, case: Case) -> Reads:
         found = {judge.role: (await judge.read(ask, case))[0] for judge in judges}
         bar.update()
-        return {role: log_odds for role, log_odds in found.items() if log_odds is not None}
+        opinions = {role: log_odds for role, log_odds in found.items() if log_odds is not None}
+        return {**read_wording(case.statement), **opinions} if ask == "states" else opinions
 
     doing = f"pickcite: calibrating {judges[-1].model} for checking, once"
     with tqdm(total=len(listed), desc=doing, unit="example") as bar:
@@ -94,13 +93,15 @@ async def _kept(judge: Judge) -> Calibration:
 
 def _path(name: str) -> Path:
     """A release that changes a prompt ships other fits too, and so starts afresh."""
-    depends_on = json.dumps([name, _text(), shipped().model_dump_json()])
+    depends_on = json.dumps(
+        [name, bundled("examples"), bundled("wording"), shipped().model_dump_json()]
+    )
     digest = hashlib.sha256(depends_on.encode()).hexdigest()[:32]
     return user_cache_path("pickcite") / "calibrations" / f"{digest}.json"
 
 
 def _examples() -> Iterator[tuple[Ask, Case, bool]]:
-    data = tomllib.loads(_text())
+    data = bundled("examples")
     for source in data["sources"]:
         corpus = Corpus({1: Source(source["text"])})
         evidence = corpus.in_place(corpus.positions[1])
@@ -110,13 +111,6 @@ def _examples() -> Iterator[tuple[Ask, Case, bool]]:
                 yield "supports", case, verdict == "supported"
                 if verdict != "supported":
                     yield "contradicts", case, verdict == "contradicted"
-                if verdict in ("partly_supported", "not_found"):
-                    yield "supports_a_part", case, verdict == "partly_supported"
     for kind in ("facts", "remarks"):
         for sentence in data[kind]:
             yield "states", Case("", sentence), kind == "facts"
-
-
-@cache
-def _text() -> str:
-    return files(__package__).joinpath("examples.toml").read_text("utf-8")

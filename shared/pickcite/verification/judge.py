@@ -5,10 +5,10 @@ from typing import Literal, Protocol, TypeAlias
 
 from pickcite.engines import Usage
 
-Ask: TypeAlias = Literal["supports", "contradicts", "supports_a_part", "states"]
+Ask: TypeAlias = Literal["supports", "contradicts", "states"]
 """Whether the evidence does so to the statement, or whether that states anything at all."""
 
-Role: TypeAlias = Literal["entailment", "engine"]
+Role: TypeAlias = Literal["wording", "entailment", "engine"]
 
 
 @dataclass(frozen=True)

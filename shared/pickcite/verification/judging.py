@@ -1,21 +1,25 @@
 """From a claim to its finding: evidence in its place, exact checks, the judges, a probability."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+import regex
+
 from pickcite.engines import Usage
-from pickcite.text.terms import is_about_another, is_terse, plain
+from pickcite.text.terms import is_terse, plain
 from pickcite.verification import exact
-from pickcite.verification.calibration import Calibration, Reads
+from pickcite.verification.calibration import ENOUGH, Calibration, Reads
 from pickcite.verification.code import code_finding
 from pickcite.verification.corpus import Corpus
 from pickcite.verification.evidence import Search
 from pickcite.verification.judge import Ask, Case, Judge, Role
 from pickcite.verification.protocol import Claim, Finding, Verdict
 from pickcite.verification.shipped import shipped
+from pickcite.verification.wording import read_wording
 
-LIKELY = 0.5
+_CLAUSE_END = regex.compile(r"[,;] |[，；]| (?:and|but|while|which) ")
+_MAX_CLAUSES = 3
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class _Judged:
 
     @property
     def passes(self) -> bool:
-        return (self.support or 0) >= LIKELY
+        return (self.support or 0) >= ENOUGH
 
 
 class Trial:
@@ -46,8 +50,8 @@ class Trial:
 
     async def reads(self) -> Reads:
         """Every judge's, of the evidence that would be chosen. None if an exact check fails."""
-        best = await self._best(await asyncio.to_thread(self._candidates))
-        return await self._reads("supports", best.case, every=True) if best else {}
+        best = _likeliest(await self._tried(await asyncio.to_thread(self._candidates)))
+        return await self._reads("supports", best.case) if best else {}
 
     async def _finding(self) -> Finding:
         claim, corpus = self._claim, self._corpus
@@ -57,7 +61,7 @@ class Trial:
         if claim.is_label and not await self._states():
             return Finding("no_claim")
         candidates = await asyncio.to_thread(self._candidates)
-        best = await self._best(candidates)
+        best = _likeliest(tried := await self._tried(candidates))
         if best and best.passes:
             needed = await self._without_idle_sources(best.passages)
             return Finding("supported", best.support, corpus.joined(needed))
@@ -67,29 +71,42 @@ class Trial:
             return Finding("not_found", 0.0)
         if best and best.support is None:
             return Finding("unchecked", None, corpus.joined(best.passages))
-        passages = best.passages if best else candidates[0]
-        case, holdings = self._case(passages), list(corpus.holdings.values())
-        lacking = [] if best else exact.missing(claim.text, holdings) or self._missing(passages)
-        is_changed = exact.changed_number(claim.text, lacking, case.evidence)
+        return await (self._rejected(tried) if tried else self._inexact(candidates[0]))
+
+    async def _rejected(self, tried: list[_Judged]) -> Finding:
+        """Evidence that says the opposite is more telling than the likeliest."""
+        opposed = (one for one in tried if await self._contradicts(one.case))
+        shown = (against := await anext(opposed, None)) or _likeliest(tried)
+        assert shown is not None
+        holdings = list(self._corpus.holdings.values())
         return Finding(
-            "contradicted" if is_changed else await self._fault(case),
-            best.support if best else 0.0,
-            corpus.joined(passages),
-            unsupported_words=(*(lacking or exact.suspects(claim.text, case.evidence, holdings)),),
+            "contradicted" if against else await self._shortfall(shown.case),
+            shown.support,
+            self._corpus.joined(shown.passages),
+            unsupported_words=(*exact.suspects(self._claim.text, shown.case.evidence, holdings),),
         )
+
+    async def _inexact(self, passages: list[int]) -> Finding:
+        text, case = self._claim.text, self._case(passages)
+        lacking = exact.missing(text, [*self._corpus.holdings.values()]) or self._missing(passages)
+        differs = exact.changed_number(text, lacking, case.evidence) or await self._contradicts(
+            case
+        )
+        verdict: Verdict = "contradicted" if differs else await self._shortfall(case)
+        return Finding(verdict, 0.0, self._corpus.joined(passages), unsupported_words=(*lacking,))
 
     def _candidates(self) -> list[list[int]]:
         return list({frozenset(one): one for one in self._search.candidates() if one}.values())
 
-    async def _best(self, candidates: list[list[int]]) -> _Judged | None:
-        """The first that passes, or else the likeliest. None if each fails an exact check."""
+    async def _tried(self, candidates: list[list[int]]) -> list[_Judged]:
+        """Those that pass the exact checks, up to the first that the judges pass too."""
         found = []
         for passages in candidates:
             if not await asyncio.to_thread(self._missing, passages):
                 found.append(await self._judged(passages))
                 if found[-1].passes:
                     break
-        return max(found, key=lambda one: one.support or 0, default=None)
+        return found
 
     async def _without_idle_sources(self, passages: list[int]) -> list[int]:
         """A source keeps its marker if the claim needs it, or was cited to it and rightly so."""
@@ -103,13 +120,11 @@ class Trial:
         return passages
 
     async def _suffices(self, passages: list[int]) -> bool:
-        """For the claim's own words. The sentence before an "It" has markers of its own."""
+        """For the claim's own words, as what it goes on from has markers of its own."""
         if await asyncio.to_thread(self._missing, passages):
             return False
-        claim, case = self._claim, self._case(passages)
-        if claim.before and is_about_another(claim.text):
-            case = replace(case, statement=plain(claim.text))
-        return (await self._probability("supports", case, passages) or 0) >= LIKELY
+        found = await self._support(self._own_words(passages), passages)
+        return (found or 0) >= ENOUGH
 
     def _missing(self, passages: list[int]) -> list[str]:
         numbers = dict.fromkeys(map(self._corpus.source_of, passages))
@@ -119,33 +134,52 @@ class Trial:
         return Case(self._corpus.in_place(passages), plain(self._claim.statement))
 
     async def _judged(self, passages: list[int]) -> _Judged:
-        case = self._case(passages)
-        return _Judged(passages, case, await self._probability("supports", case, passages))
+        case, own = self._case(passages), self._own_words(passages)
+        judged = _Judged(passages, case, await self._support(case, passages))
+        if judged.passes and own != case:
+            # A judge takes the first sentence of a statement for evidence of the second.
+            alone = await self._support(own, passages)
+            return min(judged, _Judged(passages, own, alone), key=lambda one: one.support or 0)
+        return judged
+
+    def _own_words(self, passages: list[int]) -> Case:
+        """Without what was added to the claim, unless it is too terse to say anything so."""
+        case, text = self._case(passages), self._claim.text
+        return case if is_terse(text) else replace(case, statement=plain(text))
 
     async def _states(self) -> bool:
-        """With no judge to tell, all does but a label of a word or two."""
+        """To go without a mark takes as much as to get a marker."""
         text = self._claim.text
-        found = await self._probability("states", Case("", text))
-        if found is None:
-            return not (self._claim.is_label and all(map(is_terse, text.split("|"))))
-        return found >= LIKELY
+        reads = await asyncio.to_thread(read_wording, text)
+        reads = {**reads, **await self._reads("states", Case("", text))}
+        found = self._calibration.probability("states", reads)
+        return found is None or found > 1 - ENOUGH
 
-    async def _fault(self, case: Case) -> Verdict:
-        for ask, verdict in _FAULTS:
-            if (await self._probability(ask, case) or 0) >= LIKELY:
-                return verdict
+    async def _contradicts(self, case: Case) -> bool:
+        return await self._first_opinion("contradicts", case) >= ENOUGH
+
+    async def _shortfall(self, case: Case) -> Verdict:
+        clauses = [one for one in _CLAUSE_END.split(plain(self._claim.text)) if not is_terse(one)]
+        for clause in clauses[:_MAX_CLAUSES] if len(clauses) > 1 else ():
+            part = replace(case, statement=clause.strip())
+            if await self._first_opinion("supports", part) >= ENOUGH:
+                return "partly_supported"
         return "not_found"
 
-    async def _probability(
-        self, ask: Ask, case: Case, passages: Sequence[int] = ()
-    ) -> float | None:
-        overlap = self._search.overlap(passages) if passages else 0
-        return self._calibration.probability(ask, await self._reads(ask, case), overlap)
+    async def _first_opinion(self, ask: Ask, case: Case) -> float:
+        """That will do for naming a fault."""
+        return self._calibration.probability(ask, await self._reads(ask, case, bool)) or 0.0
 
-    async def _reads(self, ask: Ask, case: Case, every: bool = False) -> Reads:
+    async def _support(self, case: Case, passages: list[int]) -> float | None:
+        reads = await self._reads("supports", case, self._calibration.is_clear)
+        return self._calibration.probability("supports", reads, self._search.overlap(passages))
+
+    async def _reads(
+        self, ask: Ask, case: Case, is_settled: Callable[[Reads], bool] = lambda reads: False
+    ) -> Reads:
         reads: dict[Role, float] = {}
         for judge in self._judges:
-            if reads and not every and (ask != "supports" or self._calibration.is_clear(reads)):
+            if is_settled(reads):
                 break
             if (asked := (ask, judge.role, case)) not in self._seen:
                 self._seen[asked], usage = await judge.read(ask, case)
@@ -155,7 +189,5 @@ class Trial:
         return reads
 
 
-_FAULTS: tuple[tuple[Ask, Verdict], ...] = (
-    ("contradicts", "contradicted"),
-    ("supports_a_part", "partly_supported"),
-)
+def _likeliest(tried: Sequence[_Judged]) -> _Judged | None:
+    return max(tried, key=lambda one: one.support or 0, default=None)

@@ -10,7 +10,7 @@ import numpy as np
 
 from pickcite.decisions.fitting.budget import Budget
 from pickcite.errors import InputError
-from pickcite.verification.judging import LIKELY
+from pickcite.verification.calibration import ENOUGH
 from pickcite.verification.protocol import Claim
 from pickcite.verification.source import Source
 
@@ -68,7 +68,7 @@ def promise(
     from pickcite.decisions.fitting import guarantees
 
     def marked(found: Sequence[float], truth: Sequence[bool]) -> tuple[np.ndarray, np.ndarray]:
-        order = [at for at in np.argsort(found)[::-1] if found[at] >= LIKELY]
+        order = [at for at in np.argsort(found)[::-1] if found[at] >= ENOUGH]
         return np.array(found, float)[order], np.array(truth, bool)[order]
 
     (confidence, right), (taught, was_right) = marked(support, is_true), marked(stated, was_true)

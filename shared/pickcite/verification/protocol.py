@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
 from pickcite.engines import Usage
+from pickcite.text.sentences import ends
 from pickcite.text.terms import is_about_another, is_terse
 from pickcite.verification.source import Source
 
@@ -31,10 +33,17 @@ class Claim:
     @property
     def statement(self) -> str:
         """What a reader takes it to say. The words that are added to it are never evidence."""
-        context = self.under or self.question * is_terse(self.text)
         if is_about_another(self.text):
-            context = self.before or self.question
+            context = self.before or _asked(self.question)
+        else:
+            context = self.under or (_asked(self.question) if is_terse(self.text) else "")
         return f"{context} {self.text}".strip()
+
+
+def _asked(message: str) -> str:
+    """Its last question, without what the user asserted around it."""
+    sentences = [message[a:b].strip() for a, b in pairwise([0, *ends(message), len(message)])]
+    return next((one for one in reversed(sentences) if one.endswith((*"?？؟",))), sentences[-1])
 
 
 @dataclass(frozen=True, order=True)

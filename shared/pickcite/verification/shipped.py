@@ -1,7 +1,9 @@
-"""The fits that come with the package. `benchmarks.fits` makes them."""
+"""The examples and the fits that come with the package. `benchmarks.fits` makes the fits."""
 
+import tomllib
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -18,3 +20,8 @@ class Shipped(BaseModel):
 @cache
 def shipped() -> Shipped:
     return Shipped.model_validate_json(files(__package__).joinpath("shipped.json").read_bytes())
+
+
+@cache
+def bundled(name: str) -> dict[str, Any]:
+    return tomllib.loads(files(__package__).joinpath(f"{name}.toml").read_text("utf-8"))
