@@ -29,4 +29,5 @@ nav:
   - Agents: agents.md
   - Production: [servers.md, engine.md, models.md, tokens.md, troubleshooting.md]
   - Deeper: [how-it-works.md, extending.md, reference.md, moving.md, benchmarks.md, speed.md]
+  - Changes: CHANGELOG.md
   - Contribute: [contributing.md, architecture.md]
