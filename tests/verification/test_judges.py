@@ -1,5 +1,7 @@
 """The real judges, with their shipped weights, on claims that no fit has seen."""
 
+from pathlib import Path
+
 import pytest
 
 from pickcite import UnsupportedError, check_answer
@@ -100,6 +102,24 @@ def test_a_contradiction_is_called_one(small_engine, claim, source, words):
 def test_a_paraphrase_keeps_its_marker_beside_a_source_that_shares_its_words(small_engine):
     pets = ["Pets, dogs too, are carried at no cost.", "Dogs do not travel free on the bus."]
     assert check_answer(small_engine, "Dogs travel free [1].", pets).answer.text.endswith(" [1].")
+
+
+def test_a_fault_is_named_from_the_source_on_its_subject(entailment):
+    pages = sorted((Path(__file__).parents[2] / "cookbook/data/passengers").iterdir())
+    sources = [Source(page.read_text(encoding="utf-8"), file=page.name) for page in pages]
+    written = (
+        "## Travelling on Sunday\n\n| Ticket | Price |\n|---|---|\n| Adult single | 7.50 euros |"
+        "\n\n- Dogs must stay on a lead, and are given a free biscuit."
+    )
+    *_, fare, dogs = check_answer(None, written, sources, verifier=entailment).answer.claims
+    assert fare.verdict != "contradicted"
+    assert (dogs.verdict, dogs.evidence[0].source.file) == ("partly_supported", "on_board.txt")
+
+
+def test_a_true_sentence_under_a_false_heading_is_not_called_contradicted(entailment):
+    written = "## Dogs are allowed in the glasshouse\n\nVolunteers replanted the orchard."
+    claims = check_answer(None, written, [GARDEN], verifier=entailment).answer.claims
+    assert [claim.verdict for claim in claims] == ["contradicted", "partly_supported"]
 
 
 def test_an_entailment_model_needs_no_engine(entailment):

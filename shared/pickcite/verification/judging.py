@@ -75,8 +75,17 @@ class Trial:
 
     async def _rejected(self, tried: list[_Judged]) -> Finding:
         """Evidence that says the opposite is more telling than the likeliest."""
-        opposed = (one for one in tried if await self._contradicts(one.case))
-        shown = (against := await anext(opposed, None)) or _likeliest(tried)
+        for one in tried:
+            # The fault is in the heading or the sentence that the claim goes on from.
+            if self._own_words(one.passages) != one.case and await self._suffices(one.passages):
+                return Finding("partly_supported", one.support, self._corpus.joined(one.passages))
+        # A judge finds contradictions in a mixture of sources that none of them holds.
+        single = (one for one in tried if len(self._sources_of(one)) == 1)
+        against = await anext((one for one in single if await self._contradicts(one.case)), None)
+        # Among slight supports the order is noise, and would show text on another subject.
+        nearest = {*self._claim.cited, self._search.ranked_sources()[0]}
+        near = [one for one in tried if nearest & self._sources_of(one)]
+        shown = against or _likeliest(near or tried)
         assert shown is not None
         holdings = list(self._corpus.holdings.values())
         return Finding(
@@ -85,6 +94,9 @@ class Trial:
             self._corpus.joined(shown.passages),
             unsupported_words=(*exact.suspects(self._claim.text, shown.case.evidence, holdings),),
         )
+
+    def _sources_of(self, judged: _Judged) -> set[int]:
+        return set(map(self._corpus.source_of, judged.passages))
 
     async def _inexact(self, passages: list[int]) -> Finding:
         text, case = self._claim.text, self._case(passages)
