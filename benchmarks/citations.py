@@ -26,7 +26,7 @@ def texts_of(row: Row) -> list[str]:
 
 
 def unmarked(text: str) -> str:
-    return regex.sub(r" ?\[\d+\]", "", text)
+    return regex.sub(r" ?\[(\d+|unverified)\]", "", text)
 
 
 def holds_answer(text: str, row: Row) -> bool:

@@ -69,11 +69,10 @@ class Checks:
 
     def left_out(self) -> None:
         """Each set with weights that were fitted on the other three."""
-        taught = engine_judge(self.arguments.model, self.arguments.results, self.arguments.fit_at)
         results = {}
         for name in SETS:
             others = [other for other in SETS if other != name]
-            fit = asyncio.run(fit_judges([self.entailment, taught], self.data, others))
+            fit = asyncio.run(fit_judges(self.default.judges, self.data, others))
             verifier = Panel(self.entailment, self.engine, calibration=fit)
             results[name] = _judged(verifier, self._rows(name))
         _report("Both judges, each set left out of the fit", results)
@@ -183,7 +182,6 @@ def main() -> None:
     options.add_argument("--parts", nargs="+", default=PARTS, choices=[*PARTS, "engine_alone"])
     options.add_argument("--entailment", default=DEFAULT)
     options.add_argument("--answers", type=int, default=32, help="of a set; half if translated")
-    options.add_argument("--fit-at", choices=["int8"], help="the fit's --quantization")
     arguments = options.parse_args()
     checks = Checks(arguments)
     for part in arguments.parts:
