@@ -68,14 +68,19 @@ class Checks:
         self._claims("The engine alone", Panel(self.engine))
 
     def left_out(self) -> None:
+        self._left_out("Both judges", self.entailment, self.engine)
+
+    def left_out_alone(self) -> None:
+        self._left_out("The entailment model alone", self.entailment)
+
+    def _left_out(self, title: str, *judges: Judge) -> None:
         """Each set with weights that were fitted on the other three."""
         results = {}
         for name in SETS:
             others = [other for other in SETS if other != name]
-            fit = asyncio.run(fit_judges(self.default.judges, self.data, others))
-            verifier = Panel(self.entailment, self.engine, calibration=fit)
-            results[name] = _judged(verifier, self._rows(name))
-        _report("Both judges, each set left out of the fit", results)
+            fit = asyncio.run(fit_judges(judges, self.data, others))
+            results[name] = _judged(Panel(*judges, calibration=fit), self._rows(name))
+        _report(f"{title}, each set left out of the fit", results)
 
     def evidence(self) -> None:
         rows = [row for row in read_lines(self.data / "wice" / "test.jsonl") if is_true(row)]
@@ -175,11 +180,12 @@ def _report(title: str, results: dict[str, list[tuple[bool, Finding]]]) -> None:
 
 
 PARTS = ("baselines", "claims", "left_out", "evidence", "faithful", "right_answers", "seconds")
+ALONE = ("engine_alone", "left_out_alone")
 
 
 def main() -> None:
     options = parser(__doc__, rows=100)
-    options.add_argument("--parts", nargs="+", default=PARTS, choices=[*PARTS, "engine_alone"])
+    options.add_argument("--parts", nargs="+", default=PARTS, choices=[*PARTS, *ALONE])
     options.add_argument("--entailment", default=DEFAULT)
     options.add_argument("--answers", type=int, default=32, help="of a set; half if translated")
     arguments = options.parse_args()
