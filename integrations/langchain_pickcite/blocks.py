@@ -2,7 +2,8 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import accumulate
@@ -65,8 +66,27 @@ def _place(evidence: Citation | Evidence) -> dict[str, Any]:
     }
 
 
+def quoted_sources(blocks: Iterable[Mapping[str, Any]]) -> dict[int, Source]:
+    """What the blocks hold of each source, at its true offsets, with blanks for the rest."""
+    quotes = defaultdict[int, list[Mapping[str, Any]]](list)
+    for block in blocks:
+        extras, notes = _ours(block)
+        cited = [n | {"page": p} for n, p in zip(notes, extras.get("pages", ()), strict=True)]
+        judged = (note for one in extras.get("unsupported", ()) for note in one["evidence"])
+        for note in (*cited, *judged):
+            quotes[note["extras"]["source_number"]].append(note)
+    sources = {}
+    for number, found in quotes.items():
+        text, note = "", found[0]
+        for start, quote in sorted((n["extras"]["source_start"], n["cited_text"]) for n in found):
+            text = text.ljust(start) + quote[max(0, len(text) - start) :]
+        about = (note["extras"]["source_id"], note.get("title"), note.get("url"), note["page"])
+        sources[number] = Source(text, *about)
+    return sources
+
+
 def read_block(block: Mapping[str, Any], sources: Mapping[int, Source]) -> CitedText:
-    extras, notes = block.get("extras", {}), list(filter(_is_ours, block.get("annotations", ())))
+    extras, notes = _ours(block)
     # A reply that was stored without verdicts still has its claims' places and their support.
     places = {
         n["start_index"]: [n["start_index"], n["end_index"], "unchecked", n["extras"]["support"]]
@@ -74,15 +94,15 @@ def read_block(block: Mapping[str, Any], sources: Mapping[int, Source]) -> Cited
     }
     claims = {one[0]: CheckedClaim(*one) for one in extras.get("claims", places.values())}
     citations = []
-    for note, page in zip(notes, extras.get("pages", ()), strict=True):
-        claim, found = claims[note["start_index"]], _evidence(note, page, sources)
+    for note in notes:
+        claim, found = claims[note["start_index"]], _evidence(note, sources)
         claims[claim.start] = replace(claim, evidence=(*claim.evidence, found))
         where = (claim.start, claim.end, found.source_start, found.source_end)
         citations.append(Citation(found.source_number, found.source, *where, claim.support))
     for one in extras.get("unsupported", ()):
         claims[one["start"]] = replace(
             claims[one["start"]],
-            evidence=tuple(_evidence(note, note["page"], sources) for note in one["evidence"]),
+            evidence=tuple(_evidence(note, sources) for note in one["evidence"]),
             unsupported_spans=tuple(map(tuple, one["spans"])),
         )
     return CitedText(
@@ -94,16 +114,19 @@ def read_block(block: Mapping[str, Any], sources: Mapping[int, Source]) -> Cited
     )
 
 
-def _evidence(note: Mapping[str, Any], page: str | None, sources: Mapping[int, Source]) -> Evidence:
-    about, text = note["extras"], note["cited_text"]
-    if (number := about["source_number"]) in sources:
-        return Evidence(number, sources[number], about["source_start"], about["source_end"])
-    source = Source(text, about["source_id"], note.get("title"), note.get("url"), page)
-    return Evidence(number, source, 0, len(text))
+def _evidence(note: Mapping[str, Any], sources: Mapping[int, Source]) -> Evidence:
+    about = note["extras"]
+    source = sources[about["source_number"]]
+    return Evidence(about["source_number"], source, about["source_start"], about["source_end"])
+
+
+def _ours(block: Mapping[str, Any]) -> tuple[Mapping[str, Any], list[dict[str, Any]]]:
+    """A block's extras and our annotations on it."""
+    return block.get("extras") or {}, list(filter(_is_ours, block.get("annotations") or ()))
 
 
 def _is_ours(note: Mapping[str, Any]) -> bool:
-    return "source_number" in note.get("extras", {})
+    return "source_number" in (note.get("extras") or {})
 
 
 def checked_blocks(message: AIMessage, checked: CitedText) -> list[Any]:

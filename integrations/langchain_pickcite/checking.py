@@ -128,10 +128,11 @@ async def _checked(
         "abstained": abstained,
         "unsupported": reply.end.unsupported,
         "source_numbers": numbering.numbers,
-        "sources": to_records(answer.cited_sources if settings.keep_sources else {}),
         # Or the provider's own translator would read the block, and lose its annotations.
         "output_version": "v1",
     }
+    if settings.keep_sources:
+        metadata["sources"] = to_records(answer.cited_sources)
     return message.model_copy(
         update={
             "content": content,

@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages
 from langchain_core.runnables import Runnable, RunnableLambda
 
 from langchain_pickcite.batching import ConcurrentBatch
-from langchain_pickcite.blocks import read_block
+from langchain_pickcite.blocks import quoted_sources, read_block
 from langchain_pickcite.documents import to_sources
 from pickcite import InputError
 from pickcite.adapters import Numbering, from_records, joined
@@ -39,11 +39,12 @@ def _messages(inputs: Mapping[str, Any]) -> LanguageModelInput:
 def read_citations(message: AIMessage, documents: Sequence[Document | str] = ()) -> CitedText:
     """A cited reply as one text, to renumber, to show, or to list what it cites.
 
-    The message holds the sources that it cites, but not their metadata: pass the same `documents`
-    to get that. A source that is in neither is only its evidence.
+    The message holds its evidence. Pass the same `documents` to get the text around that, and
+    their metadata. Without them, a source is blank but for its evidence.
     """
     numbering = Numbering(message.response_metadata.get("source_numbers"))
     sources = from_records(message.response_metadata.get("sources"))
     sources |= numbering.add(to_sources(documents))
     blocks: list[Any] = [block for block in message.content_blocks if block["type"] == "text"]
+    sources = quoted_sources(blocks) | sources
     return joined(read_block(block, sources) for block in blocks)

@@ -103,6 +103,7 @@ class ResponseWriter:
             response.additional_kwargs["invalid_tool_call"] = f"{invalid.name}: {invalid.error}"
         if end.source_numbers:
             response.message.additional_kwargs["source_numbers"] = end.source_numbers
+        if end.kept:
             response.message.additional_kwargs["sources"] = to_records(end.kept)
         response.raw = {
             "usage": usage,

@@ -17,6 +17,8 @@ def to_source(node: BaseNode) -> Source:
     shown = {key: value for key, value in node.metadata.items() if key not in hidden}
     title = shown.pop("title", None)
     context = "\n".join(f"{key}: {value}" for key, value in shown.items())
+    # LlamaIndex's file reader hides `file_name`, which is the end of the path that it shows.
+    name, path = file_in(node.metadata), file_in(shown)
     return Source(
         node.get_content(MetadataMode.NONE),
         id=node.node_id,
@@ -25,7 +27,7 @@ def to_source(node: BaseNode) -> Source:
         page=first_in(node.metadata, "page_label", "page_number", "page"),
         context=context or None,
         metadata=dict(node.metadata),
-        file=file_in(node.metadata),
+        file=name if name and path and path.endswith(name) else path,
     )
 
 

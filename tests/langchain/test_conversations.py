@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from langchain_core.documents import Document
-from langchain_core.messages import SystemMessage, messages_from_dict
+from langchain_core.messages import AIMessage, SystemMessage, messages_from_dict
 from langchain_core.vectorstores import InMemoryVectorStore
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
@@ -53,7 +53,7 @@ def test_a_follow_up_is_answered_and_thanks_are_not_cited(llm, history):
     said = [asked, first if history == "messages" else ("ai", first.text), "and on Windows?"]
     second = llm.invoke(said, documents=documents)
     assert any(name in second.text.lower() for name in ("winget", "windows package manager"))
-    assert "winget" in read_citations(second).claims[0].evidence[0].text
+    assert "winget" in read_citations(second, documents).claims[0].evidence[0].text
     thanks = llm.invoke([*said, second, "Thanks!"], documents=documents)
     assert "welcome" in thanks.text.lower()
     assert (notes(thanks), thanks.response_metadata["abstained"]) == ([], False)
@@ -90,8 +90,22 @@ async def test_a_follow_up_is_searched_for_as_a_whole_question_and_thanks_not_at
         chat.invoke({"query": "?"})
 
 
-def test_a_fact_of_an_earlier_turn_is_cited_to_its_own_source():
-    llm = scripted("The ferry leaves at 9.15.", "The ferry leaves at 9.15. Children travel free.")
+@pytest.mark.parametrize("documents", [DOCUMENTS[1:2], None])
+def test_a_source_that_is_no_longer_given_is_neither_shown_nor_cited(documents):
+    llm = scripted("The ferry leaves at 9.15.", "It has two decks [1]. Children travel free.")
+    first = llm.invoke(QUESTION, documents=DOCUMENTS[3:4])
+    second = llm.invoke([QUESTION, first, "Decks, and children?"], documents=documents)
+    assert second.text == (
+        "It has two decks [unverified]. Children travel free [2]."
+        if documents
+        else "The sources do not answer this."
+    )
+    assert not any("every morning" in prompt for prompt in llm.engine.prompts[1:])
+
+
+def test_a_fact_of_an_earlier_turn_is_cited_where_sources_are_kept():
+    replies = "The ferry leaves at 9.15.", "The ferry leaves at 9.15. Children travel free."
+    llm = scripted(*replies, keep_sources=True)
     first = llm.invoke(QUESTION, documents=DOCUMENTS[3:4])
     second = llm.invoke([QUESTION, first, "And children?"], documents=DOCUMENTS[1:2])
     assert second.text == "The ferry leaves at 9.15 [1]. Children travel free [2]."
@@ -107,7 +121,8 @@ def test_the_same_documents_again_leave_the_prompts_start_as_it_was():
 
 
 def test_the_oldest_sources_make_room_and_the_reply_says_so():
-    llm = scripted(*["Lost items are kept for 60 days."] * 3, context=3400, max_tokens=50)
+    replies = ["Lost items are kept for 60 days."] * 3
+    llm = scripted(*replies, context=3400, max_tokens=50, keep_sources=True)
     history = []
     for word in ("Alpha", "Bravo", "Delta"):
         history.append("Lost items?")
@@ -118,12 +133,48 @@ def test_the_oldest_sources_make_room_and_the_reply_says_so():
     assert "[1]" not in llm.engine.prompts[-1]
 
 
-def test_sources_need_not_be_kept():
-    message = scripted(TWO, keep_sources=False).invoke(QUESTION, documents=DOCUMENTS)
-    assert "two decks" not in message.model_dump_json()
-    assert (
-        read_citations(message).citations[0].evidence == "The ferry leaves at 9.15 every morning."
+def test_a_reply_stores_its_evidence_and_no_other_text():
+    private = Document("The captain earns a lot.", id="pay.txt", metadata={"title": "Salaries"})
+    stored = scripted(TWO).invoke(QUESTION, documents=[*DOCUMENTS, private]).model_dump_json()
+    assert "The ferry leaves at 9.15 every morning." in stored
+    assert not any(word in stored for word in ("two decks", "lead", "earns", "Salaries", "pay.txt"))
+
+
+def test_stored_evidence_keeps_its_offsets_in_the_document():
+    message = scripted("Children travel free.").invoke("Children?", documents=DOCUMENTS)
+    [citation] = read_citations(message).citations
+    assert citation.source_start > 0
+    assert FERRY[1][citation.source_start : citation.source_end] == citation.evidence
+    assert citation.evidence == "Children travel free."
+
+
+def test_the_model_sees_each_sources_name():
+    names = ("elm-street.md", "mill-lane.md")
+    llm = scripted("The rent is 900.")
+    llm.invoke(
+        "Rent?", documents=[Document("The rent is 900.", metadata={"source": n}) for n in names]
     )
+    assert "[1] elm-street.md\nThe rent is 900.\n\n[2] mill-lane.md\n" in llm.engine.prompts[0]
+
+
+def test_a_conversation_that_has_seen_a_thousand_sources_writes_one_marker():
+    earlier = AIMessage("Yes [999].", response_metadata={"source_numbers": {"gone": 999}})
+    llm = scripted("Children travel free [1000].")
+    message = llm.invoke(["So?", earlier, "Children?"], documents=FERRY[1:2])
+    assert message.text == "Children travel free [1000]."
+
+
+def test_what_another_provider_stored_is_passed_over():
+    note = {"type": "citation", "url": "https://a.org", "start_index": 0, "end_index": 3}
+    theirs = AIMessage(
+        [{"type": "text", "text": "Yes.", "annotations": [note]}],
+        response_metadata={"sources": ["a.pdf", {"url": "https://a.org"}]},
+    )
+    assert (read_citations(theirs).text, read_citations(theirs).citations) == ("Yes.", ())
+    message = scripted("Children travel free.").invoke(
+        ["So?", theirs, "Children?"], documents=FERRY
+    )
+    assert message.text == "Children travel free [2]."
 
 
 @pytest.mark.parametrize(("style", "marker"), [("bracket", "[1]"), ("paren", "(1)")])
@@ -153,6 +204,9 @@ def test_a_history_that_was_stored_with_verdicts_opens_whole():
     assert [citation.source.text for citation in old.citations] == [FERRY[3], FERRY[1]]
     assert "✗ contradicted" in old.to_html()
     assert scripted("Children travel free.").invoke([*history, "Children?"]).text.endswith(" [2].")
+    llm = scripted("Dogs must stay on a lead.")
+    assert llm.invoke([*history, "Dogs?"], documents=DOCUMENTS[:1]).text.endswith(" [1].")
+    assert "two decks" not in llm.engine.prompts[0]
 
 
 def test_the_model_never_sees_a_mark_in_its_history():

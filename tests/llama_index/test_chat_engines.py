@@ -1,4 +1,5 @@
 import pytest
+from llama_index.core.base.llms.types import ChatMessage
 from llama_index.core.base.response.schema import Response, StreamingResponse
 from llama_index.core.chat_engine.types import BaseChatEngine
 from llama_index.core.instrumentation import get_dispatcher
@@ -9,7 +10,7 @@ from llama_index.core.schema import NodeWithScore, TextNode
 from llama_index.core.tools import RetrieverTool
 
 from llama_index_pickcite import CitationEvaluator, CitedChatEngine, CitedQueryEngine, Pickcite
-from llama_index_pickcite.nodes import retrieved_sources
+from llama_index_pickcite.nodes import retrieved_sources, to_source
 from pickcite import InputError
 from tests.citations.scripted import literal
 from tests.fakes import FakeEngine
@@ -30,8 +31,8 @@ class InTurn(BaseRetriever):
         return self.results.pop(0)
 
 
-def scripted(*replies):
-    return Pickcite(engine=FakeEngine(literal, replies))
+def scripted(*replies, **settings):
+    return Pickcite(engine=FakeEngine(literal, replies), **settings)
 
 
 def test_a_conversation_is_remembered_and_reset(small_engine, index):
@@ -50,8 +51,9 @@ def test_a_conversation_is_remembered_and_reset(small_engine, index):
 
 
 @pytest.mark.parametrize("memory", [lambda: None, Memory.from_defaults], ids=["buffer", "sql"])
-async def test_an_earlier_node_stays_citable(memory):
-    llm = scripted("The ferry leaves.", "And children?", "The ferry leaves. Children travel free.")
+async def test_an_earlier_node_stays_citable_where_sources_are_kept(memory):
+    replies = "The ferry leaves.", "And children?", "The ferry leaves. Children travel free."
+    llm = scripted(*replies, keep_sources=True)
     chat = CitedChatEngine(InTurn(NODES[3:4], NODES[1:2]), llm, memory=memory())
     await chat.achat("Decks?")
     response = await chat.astream_chat("And children?")
@@ -62,6 +64,19 @@ async def test_an_earlier_node_stays_citable(memory):
         ("node-2", "supported"),
     ]
     assert {node.node_id for node in response.source_nodes} == {"node-2", "node-4"}
+
+
+@pytest.mark.parametrize("keep_sources", [False, True])
+def test_a_nodes_metadata_is_not_stored_and_a_hidden_path_is_not_shown(keep_sources):
+    metadata = {"owner_email": "a@example.org", "file_path": "/private/fares.md"}
+    node = TextNode(text=FERRY[1], metadata=metadata, excluded_llm_metadata_keys=["file_path"])
+    llm = scripted(*["Children travel free."] * 2, keep_sources=keep_sources)
+    chat = CitedChatEngine(InTurn([NodeWithScore(node=node)]), llm)
+    assert chat.chat("Children?").citations[0].metadata == metadata
+    whole = llm.chat([ChatMessage("Children?")], sources=[to_source(node)]).message
+    stored = "".join(message.model_dump_json() for message in [*chat.chat_history, whole])
+    assert "example.org" not in stored
+    assert "fares.md" not in stored + "".join(llm.engine.prompts)
 
 
 def test_from_args_never_falls_back_to_another_llm():

@@ -89,7 +89,7 @@ class Conversation:
         # A search that found nothing does not bind the turns after it.
         self.cites |= (
             self.has_searched
-            or any(turn.sources or turn.kept for turn in turns)
+            or any(turn.sources or turn.source_numbers for turn in turns)
             or (self.cite_results and any(turn.role == "tool" for turn in turns[self.asked :]))
         )
         earlier = [turn.source_numbers for turn in turns if turn.source_numbers]
@@ -151,13 +151,12 @@ class Conversation:
         own[self.asked] = [*(self.documents or ()), *own[self.asked]]
         placed = {at: self.numbering.number(sources) for at, sources in own.items() if sources}
         self._new = dict(list(placed.get(self.asked, {}).items())[: len(self.documents or ())])
-        kept = self._kept()
         # The same documents again stay where they were, so that the engine finds them cached.
-        last = max((at for at in kept if at >= self.first_shown), default=None)
-        if last is not None and kept[last].keys() == placed.get(self.asked, {}).keys():
-            kept[last] = placed.pop(self.asked)
-        seen = {number for at, found in placed.items() for number in found}
-        for at, found in kept.items():
+        first, numbers = self._last_new()
+        if first >= self.first_shown and numbers and numbers == placed.get(self.asked, {}).keys():
+            placed[first] = placed.get(first, {}) | placed.pop(self.asked)
+        seen = {number for found in placed.values() for number in found}
+        for at, found in self._kept().items():
             placed[at] = placed.get(at, {}) | {n: s for n, s in found.items() if n not in seen}
         for at in sorted(placed, reverse=True):
             total = len(self.numbering.sources.keys() | placed[at].keys())
@@ -174,9 +173,23 @@ class Conversation:
             return [Source(turn.text, id=turn.call_id, title=name)]
         return turn.sources or ()
 
+    def _last_new(self) -> tuple[int, set[int]]:
+        """The user's last earlier turn that brought new sources, and their numbers."""
+        question, seen, last = self.asked, set[int](), (self.asked, set[int]())
+        for at, turn in enumerate(self.turns[: self.asked]):
+            question = at if turn.role == "user" else question
+            if new := set((turn.source_numbers or {}).values()) - seen:
+                last, seen = (question, new), seen | new
+        return last
+
     def _kept(self) -> dict[int, dict[int, Source]]:
-        """By user's turn, the sources that were first stored with the reply to it."""
+        """By user's turn, the sources that were first stored with the reply to it.
+
+        Documents that come with the question take their place, unless sources are to be kept.
+        """
         found: dict[int, dict[int, Source]] = {}
+        if self.documents is not None and not self.options.keep_sources:
+            return found
         question, seen, numbers = self.asked, set[int](), self.numbering.numbers
         for at, turn in enumerate(self.turns):
             question = at if turn.role == "user" else question
@@ -212,7 +225,8 @@ class Conversation:
         now = self.numbering.numbers
         same = {n for key, n in (turn.source_numbers or {}).items() if now.get(key) == n}
         valid = same & self.numbering.sources.keys()
-        known = dict.fromkeys(range(1, MAX_SOURCES + 1), Source("")) | self.numbering.sources
+        numbers = [*range(1, MAX_SOURCES + 1), *(turn.source_numbers or {}).values()]
+        known = dict.fromkeys(numbers, Source("")) | self.numbering.sources
 
         def current(prose: str) -> str:
             prose = markers.in_brackets(prose, self.options.marker_style)

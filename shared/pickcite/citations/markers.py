@@ -21,10 +21,10 @@ _LOOKALIKES = {
 }
 
 SHAPE = (
-    r"\[(?:\^|(?i:source|doc|document) ?)?\d{1,3}(?:(?:, ?|[-–])\d{1,3})*+\]|[【［]\d{1,3}[】］]"
-    rf"|{regex.escape(UNVERIFIED)}"
+    r"\[(?:\^|(?i:source|doc|document) ?)?\d{1,6}(?:, ?\d{1,6}|[-–]\d{1,3})*+\]"
+    rf"|[【［]\d{{1,3}}[】］]|{regex.escape(UNVERIFIED)}"
 )
-"""What may be a marker, or a mark. A longer number is a year or an index."""
+"""What may be a marker, or a mark."""
 
 HALF_MARKER = regex.compile(r" ?[\[【［][\d, ]*\Z")
 

@@ -41,8 +41,8 @@ class CitationOptions(BaseModel):
     uncited_replies: Literal["never", "small_talk", "any"] = "small_talk"
     """What is answered without the sources: thanks, greetings and requests to reword a reply;
     with `any`, also the questions that the sources do not answer."""
-    keep_sources: bool = True
-    """Store the sources with the reply, so that later turns can cite them."""
+    keep_sources: bool = False
+    """Store the sources with the reply, and go on showing them in later turns."""
     abstention: str = Field(default="The sources do not answer this.", min_length=1)
     """What is said when the sources do not answer."""
 

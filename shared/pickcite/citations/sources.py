@@ -14,7 +14,7 @@ from pickcite.verification import Source as Source
 
 MAX_SOURCES = 500
 
-_STORED = ("text", "id", "title", "url", "page", "context", "file")
+_STORED = ("text", "id", "title", "url", "page", "file")
 # A footnote mark that the model copied would pass for a marker. An index such as a[7] is kept.
 _FOOTNOTE = regex.compile(r"(?<![A-Za-z0-9_\])])(?:\[\d+\])+")
 
@@ -81,10 +81,12 @@ def to_records(sources: Mapping[int, Source]) -> list[dict[str, Any]]:
     ]
 
 
-def from_records(records: Iterable[Mapping[str, Any]] | None) -> dict[int, Source]:
+def from_records(records: object) -> dict[int, Source]:
+    """Other providers store things of their own under the same key, and those are passed over."""
     return {
-        record["number"]: Source(**{name: record[name] for name in _STORED if name in record})
-        for record in records or ()
+        record["number"]: Source(**{k: record[k] for k in (*_STORED, "context") if k in record})
+        for record in (records if isinstance(records, list | tuple) else ())
+        if isinstance(record, Mapping) and {"number", "text"} <= record.keys()
     }
 
 
@@ -104,5 +106,5 @@ def show(sources: Mapping[int, Source]) -> str:
 
 
 def _shown(source: Source) -> str:
-    text = "\n".join(filter(None, [source.title, source.context, source.text]))
+    text = "\n".join(filter(None, [source.title or source.file, source.context, source.text]))
     return _FOOTNOTE.sub(lambda match: match[0].replace("[", "(").replace("]", ")"), text)

@@ -57,6 +57,7 @@ def run(arguments: argparse.Namespace) -> None:
         policy=arguments.policy,
         max_tokens=arguments.max_tokens,
         check_support=not arguments.no_support,
+        keep_sources=True,
         uncited_replies="small_talk" if question is None else "never",
     )
     embed = options.embeddings(arguments.embeddings)

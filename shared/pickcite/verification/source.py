@@ -20,7 +20,7 @@ class Source:
     metadata: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The caller's own. The model never sees it."""
     file: str | None = None
-    """What a reader sees where there is no title."""
+    """What the reader and the model see where there is no title."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
