@@ -16,12 +16,13 @@ _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
 class ChunkWriter:
-    """Plain text is a string. Each cited sentence is a block, sent once with its annotations."""
+    """Plain text is a string. A cited sentence is a block, whose last chunk has its annotations."""
 
     def __init__(self, model: str) -> None:
         self._model = model
         self._blocks = 0
         self._spoke = False
+        self._unchecked = ""
         self._call_id: str | None = None
 
     def write(self, event: Event) -> AIMessageChunk:
@@ -33,8 +34,7 @@ class ChunkWriter:
                 self._spoke = True
                 return AIMessageChunk(content=text)
             case CitedText():
-                self._blocks += 1
-                return AIMessageChunk(content=[text_block(event) | {"index": self._blocks - 1}])
+                return self._cited_chunk(event)
             case Arguments(text=text):
                 return self._call_chunk(event, text)
             case ToolCall():
@@ -47,6 +47,13 @@ class ChunkWriter:
                     usage_metadata=usage_metadata(event.usage),
                     chunk_position="last",
                 )
+
+    def _cited_chunk(self, piece: CitedText) -> AIMessageChunk:
+        self._blocks += not self._unchecked
+        whole = CitedText(self._unchecked) + piece
+        self._unchecked = "" if piece.claims else whole.text
+        block = text_block(whole) | {"text": piece.text, "index": self._blocks - 1}
+        return AIMessageChunk(content=[block])
 
     def _call_chunk(self, call: Arguments | ToolCall, text: str) -> AIMessageChunk:
         first, self._call_id = call.id != self._call_id, call.id

@@ -63,16 +63,16 @@ class CitedSynthesizer(BaseSynthesizer):
             )
             response: AnyCitedResponse
 
-            def sentences() -> Generator[str, None, None]:
+            def words() -> Generator[str, None, None]:
                 for piece in self._pickcite.stream_chat(**call):
                     if text := responses.take(response, piece):
                         yield text
 
             if self._streaming:
-                response = responses.CitedStreamingResponse(sentences(), **fields)
+                response = responses.CitedStreamingResponse(words(), **fields)
             else:
                 response = CitedResponse("", **fields)
-                response.response = "".join(sentences())
+                response.response = "".join(words())
             end(response)
         return response
 
@@ -90,16 +90,16 @@ class CitedSynthesizer(BaseSynthesizer):
             )
             response: AnyCitedResponse
 
-            async def sentences() -> AsyncGenerator[str, None]:
+            async def words() -> AsyncGenerator[str, None]:
                 async for piece in await self._pickcite.astream_chat(**call):
                     if text := responses.take(response, piece):
                         yield text
 
             if self._streaming:
-                response = responses.CitedAsyncStreamingResponse(sentences(), **fields)
+                response = responses.CitedAsyncStreamingResponse(words(), **fields)
             else:
                 response = CitedResponse("", **fields)
-                response.response = "".join([text async for text in sentences()])
+                response.response = "".join([text async for text in words()])
             end(response)
         return response
 

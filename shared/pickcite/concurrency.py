@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator, Iterable
 from concurrent.futures import CancelledError, Future
+from contextlib import aclosing
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -101,6 +102,28 @@ def iterate(stream: AsyncGenerator[T, None]) -> Generator[T, None, None]:
     finally:
         # Not waited for: the garbage collector may get here on any thread, the loop's too.
         loop.call_soon_threadsafe(lambda: loop.create_task(close()))
+
+
+async def ahead(stream: AsyncGenerator[T, None]) -> AsyncGenerator[T, None]:
+    """The same items, from a stream that runs on while its reader is busy."""
+    waiting = asyncio.Queue[list[T]]()
+
+    async def fill() -> None:
+        try:
+            async with aclosing(stream):
+                async for item in stream:
+                    waiting.put_nowait([item])
+        finally:
+            waiting.put_nowait([])
+
+    filling = asyncio.create_task(fill())
+    try:
+        while items := await waiting.get():
+            yield items[0]
+        await filling
+    finally:
+        filling.cancel()
+        await asyncio.gather(filling, return_exceptions=True)
 
 
 async def gather(awaitables: Iterable[Awaitable[T]]) -> list[T]:

@@ -96,9 +96,17 @@ def test_abstention_allows_for_the_models_leaning(here, plain_yes, plain_no, abs
     assert answer(TWO, weigh=weigh, **options).end.abstained == abstains
 
 
-def test_declining_in_the_models_own_words_is_an_abstention():
-    reply = answer("The sources do not say. Hope that helps!", abstention="No idea.")
-    assert (reply.answer.text, reply.end.abstained) == ("No idea.", True)
+@pytest.mark.parametrize(
+    ("written", "how", "shown"),
+    [
+        ("The sources do not answer this.", "flag", "No idea."),
+        ("The sources do not say. Hope that helps!", "drop", "No idea."),
+        ("The sources do not say.", "flag", "The sources do not say."),
+    ],
+)
+def test_declining_is_an_abstention_in_any_words(written, how, shown):
+    reply = answer(written, abstention="No idea.", unsupported=how)
+    assert (reply.answer.text, reply.end.abstained) == (shown, True)
 
 
 def test_what_the_sources_lack_is_said_without_a_marker():
@@ -140,7 +148,6 @@ def test_a_marker_may_be_a_sentences_subject():
         (f"{TWO} " * 40, TWO),
         ("Children travel free. " * 40, "Children travel free [2]."),
         (TWO + "\n" * 2000, TWO),
-        (TWO + " It has" + " very" * 2000, TWO),
         (
             "".join(f"{n}. Children travel free.\n" for n in range(1, 40)),
             "1. Children travel free [2].",
@@ -150,6 +157,25 @@ def test_a_marker_may_be_a_sentences_subject():
 def test_an_answer_that_repeats_itself_ends(written, shown):
     reply = answer(written, finish="length")
     assert (reply.answer.text, reply.end.finish_reason) == (shown, "repetition")
+
+
+def test_a_loop_within_a_sentence_ends_soon_and_is_marked():
+    reply = answer(TWO + " It has" + " very" * 2000, finish="length")
+    assert reply.end.finish_reason == "repetition"
+    assert reply.answer.text.endswith(" [unverified]")
+    assert len(reply.answer.text) < 600
+
+
+@pytest.mark.parametrize(("last", "finish"), [("Unplug [1].", "stop"), ("Unpl", "length")])
+def test_steps_that_come_twice_are_no_loop(last, finish):
+    steps = "1. Hold [1].\n2. Wait [1].\n3. Hold [1].\n4. Wait [1].\n5. "
+    reply = answer(steps + last, ["Hold. Wait. Unplug."], finish, believing(" "))
+    assert reply.answer.text.startswith(steps + last)
+    assert reply.end.finish_reason == finish
+
+
+def test_what_was_being_repeated_is_reported():
+    assert answer(f"{TWO} " * 40, finish="length").end.cut_text == " ".join([TWO] * 3)
 
 
 def test_the_same_lines_under_another_heading_are_no_loop():
@@ -219,10 +245,19 @@ def test_markers_have_styles_and_prose_cannot_pass_for_one(style, end):
 
 
 @pytest.mark.parametrize("finish", ["length", "stop_string"])
-def test_a_cut_is_reported_and_hides_the_unfinished_sentence(finish):
-    reply = answer(TWO[:-2], finish=finish)
-    assert (reply.answer.text, reply.end.finish_reason) == ("The ferry leaves at 9.15 [4].", finish)
-    assert reply.end.cut_text == "An adult ticket costs 7.50 euros [2"
+@pytest.mark.parametrize(
+    ("cut", "flagged"),
+    [
+        ("An adult ticket costs 7.50 euros [2", "An adult ticket costs 7.50 euros [unverified]"),
+        ("Source [1] states that", "Source states that [unverified]"),
+    ],
+)
+def test_a_sentence_that_is_cut_is_reported_and_never_cited(finish, cut, flagged):
+    first = "The ferry leaves at 9.15 [4]."
+    for how, shown in {"flag": f"{first} {flagged}", "drop": first}.items():
+        reply = answer(f"{first} {cut}", finish=finish, weigh=believing(" "), unsupported=how)
+        assert (reply.answer.text, list(reply.answer.cited_sources)) == (shown, [4])
+        assert (reply.end.finish_reason, reply.end.cut_text) == (finish, cut)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import copy
 import operator
+import re
 from functools import reduce
 
 import pytest
@@ -99,10 +100,13 @@ def test_a_dropped_cited_stream_is_aborted(engine):
     assert becomes_idle(engine)
 
 
-def test_each_sentence_is_one_chunk_and_one_block_in_every_kind_of_stream():
-    chunks = list(scripted(TWO).stream(QUESTION, documents=DOCUMENTS))
-    assert [len(notes(chunk)) for chunk in chunks] == [1, 1, 0]
+def test_words_stream_and_each_sentence_is_one_block_in_every_kind_of_stream():
+    chunks = list(scripted(re.findall(" ?[^ ]+", TWO)).stream(QUESTION, documents=DOCUMENTS))
+    assert [chunk.text for chunk in chunks[:4]] == ["The ferry", " leaves", " at", " 9.15"]
+    assert (chunks[4].text, [len(notes(c)) for c in chunks[:5]]) == (" [4].", [0, 0, 0, 0, 1])
     whole = scripted(TWO).invoke(QUESTION, documents=DOCUMENTS)
+    assert [block["text"][:9] for block in whole.content_blocks] == ["The ferry", " An adult"]
+    assert [c.evidence[:9] for c in read_citations(whole).citations] == ["The ferry", "An adult "]
     events = scripted(TWO).stream_events(QUESTION, documents=DOCUMENTS, version="v3").output
     assert notes(reduce(operator.add, chunks)) == notes(whole) == notes(events)
     assert whole.text == events.text == TWO

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from dataclasses import replace
 
+from pickcite import concurrency
 from pickcite.chat import gates
 from pickcite.chat.conversation import Conversation
 from pickcite.chat.events import End, Event, Thought
@@ -62,7 +63,7 @@ async def write_cited(
     # line ends, a model that would not have goes on writing instead.
     rules = grammar.build(sources, generation.settings, backend, forcing=False) if sources else None
     answer = CitedStream(checker, may_abstain, generation.engine.address if rules else None)
-    async with aclosing(generation.deltas(prompt, rules)) as stream:
+    async with aclosing(concurrency.ahead(generation.deltas(prompt, rules))) as stream:
         async for item in stream:
             if isinstance(item, Thought):
                 yield item

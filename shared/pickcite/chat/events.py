@@ -45,7 +45,7 @@ class End:
     unsupported: list[str] = field(default_factory=list)
     """The claims that their evidence does not support."""
     cut_text: str = ""
-    """The unfinished sentence that a cut left, which is not shown."""
+    """What a cut left: an unfinished sentence, or what was being repeated."""
     sources: dict[int, Source] = field(default_factory=dict, repr=False)
     """Those in scope, by number."""
     source_numbers: dict[str, int] = field(default_factory=dict, repr=False)
@@ -84,7 +84,8 @@ class End:
 
 
 Event: TypeAlias = Thought | str | CitedText | Arguments | ToolCall | End
-"""Plain text comes as tokens, and a cited answer as sentences."""
+"""Plain text comes as strings. A cited answer's words come first, and then its claim with the
+rest of its sentence, so a claim's offsets may reach back into the pieces before."""
 
 
 @dataclass(frozen=True)

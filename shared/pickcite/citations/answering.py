@@ -1,4 +1,4 @@
-"""From the model's stream of tokens to finished, checked pieces."""
+"""From the model's stream of tokens to words, and the markers that follow their check."""
 
 from collections.abc import AsyncIterator
 from dataclasses import replace
@@ -18,7 +18,6 @@ from pickcite.text.sentences import CLOSERS, STOPS
 
 # "It costs 7." may have been going on to "7.50".
 _WHOLE = regex.compile(rf"(?r)(?:(?<!\d)[{STOPS}]|[^\d.][{STOPS}]|\||{markers.SHAPE})[{CLOSERS}]*")
-_CITED = regex.compile(rf"(?r)(?:{markers.SHAPE})[{STOPS}]?")
 
 
 class CitedStream:
@@ -30,16 +29,20 @@ class CitedStream:
     def __init__(self, checker: Checker, may_abstain: bool, server: str | None = None) -> None:
         self._checker, self._may_abstain, self._server = checker, may_abstain, server
         self._splitter, self._text_loop, self._piece_loop = Splitter(), TextLoop(), PieceLoop()
-        self._opening: list[CitedText] = []
-        """What precedes the first claim. It is held back, since an abstention would replace it."""
-        self._said = self._remarked = self._declined = False
+        self._is_live = checker.options.unsupported == "flag"
+        """Whether a check leaves the words as they are, so that they need not wait for it."""
+        self._sent = ""
+        """What has been given of the piece that is checked next."""
+        self._held: list[CitedText] = []
+        """What precedes the first claim, where an abstention may yet replace it."""
+        self._has_begun = self._said = self._remarked = self._declined = False
         self.finish_reason: str | None = None
         self.abstained = False
         self.cut_text = ""
-        """The unfinished sentence that a cut left, which is not shown."""
+        """What a cut left: an unfinished sentence, or what was being repeated."""
 
     async def feed(self, delta: Delta) -> AsyncIterator[CitedText]:
-        """The pieces that this part of the stream finishes. Stop once there is a finish reason."""
+        """What this part of the stream lets the reader see. Stop once there is a finish reason."""
         pieces = self._splitter.feed(self._text_loop.feed(delta.text))
         pieces = [shown for piece in pieces for shown in self._piece_loop.feed(piece)]
         loops = self._text_loop.found or self._piece_loop.found
@@ -50,62 +53,88 @@ class CitedStream:
         for piece in pieces if self.finish_reason in (None, "stop") else ():
             if self._server and piece.kind != "code" and breaks(piece.text, self._checker.sources):
                 raise broken_grammar(self._server, piece.text)
-        if not self._said and not self._opening and pieces:
+        if not self._has_begun and pieces:
             self._declined |= _declines(pieces[0])
         if not self._declined:
             for piece, shown in zip(pieces, await self._checker.check(pieces), strict=True):
-                if shown.text and (released := self._released(piece, shown)).text:
+                if shown.text and (released := self._released(piece, shown)) != CitedText():
                     yield released
-        if self.finish_reason and not self._said and (last := self._without_a_claim()).text:
+        if (last := self._ending() if self.finish_reason else self._words_ahead()).text:
             yield last
 
+    def _words_ahead(self) -> CitedText:
+        if not self._is_live or self._declined:
+            return CitedText()
+        ahead = self._splitter.ahead()
+        if ahead.kind == "sentence":
+            style = self._checker.options.marker_style
+            ahead = replace(ahead, text=markers.before_lookalikes(ahead.text, style))
+        text = ahead.lead + ahead.text
+        if not self._has_begun:
+            text = "" if NO_ANSWER.startswith(ahead.text.strip()) else text[_blanks(text) :]
+        if not ahead.text.strip() or len(text) <= len(self._sent):
+            return CitedText()
+        if not self._sent and (self._piece_loop.held or self._piece_loop.was_said(ahead)):
+            return CitedText()
+        new, self._sent = text[len(self._sent) :], text
+        return CitedText(new)
+
     def _last_pieces(self, has_more: bool) -> list[Piece]:
-        pieces = [piece for piece in self._splitter.close() if piece.text]
-        if pieces and self.finish_reason != "stop" and not self._piece_loop.found:
-            last = pieces.pop()
-            is_all = not (self._said or has_more or pieces)
-            kept = _uncut(last, self._checker.options.cites_every_sentence and not is_all)
-            self.cut_text = last.text[len(kept) :].strip()
-            pieces += [replace(last, text=kept)] if kept else []
-        shown = [one for piece in pieces for one in self._piece_loop.feed(piece)]
-        if self._piece_loop.found:
+        pieces, loop = [piece for piece in self._splitter.close() if piece.text], self._piece_loop
+        is_cut = self.finish_reason != "stop"
+        if pieces and is_cut and not loop.found:
+            pieces += self._uncut(pieces.pop(), is_all=not (self._has_begun or has_more or pieces))
+        unfinished = [pieces.pop()] if pieces and pieces[-1].is_cut else []
+        shown = [one for piece in pieces for one in loop.feed(piece)]
+        shown += loop.close(is_cut and all(map(loop.was_said, unfinished)))
+        if loop.found:
             self.finish_reason = "repetition"
-        return shown + self._piece_loop.held * (self.finish_reason == "stop")
+            self.cut_text = "".join(one.lead + one.text for one in loop.held).strip()
+        return shown + unfinished * (self._is_live and not loop.found)
+
+    def _uncut(self, piece: Piece, is_all: bool) -> list[Piece]:
+        """The piece in which the reply was cut, without half a marker or half a character."""
+        if piece.kind in ("code", "block", "other"):
+            return [piece]
+        text = regex.sub(r" ?\ufffd+\Z", "", markers.HALF_MARKER.sub("", piece.text))
+        needs_end = self._checker.options.cites_every_sentence and piece.kind != "label"
+        if needs_end and not is_all and not _WHOLE.match(masked(text)):
+            self.cut_text = piece.text
+            bare = markers.without(text, markers.find(text, self._checker.sources))
+            return [replace(piece, text=bare.lstrip(), is_cut=True)] if bare.strip() else []
+        self.cut_text = piece.text[len(text) :].strip()
+        return [replace(piece, text=text)] if text else []
 
     def _released(self, piece: Piece, shown: CitedText) -> CitedText:
-        if self._said:
-            return shown
-        if not self._opening:
-            shown = _without_blanks_before(shown)
-        self._opening.append(shown)
-        self._said = any(claim.verdict != "no_claim" for claim in shown.claims)
+        if not self._has_begun:
+            count = min([_blanks(shown.text), *(claim.start for claim in shown.claims)])
+            shown, self._has_begun = shown.part(count, len(shown.text)), True
+        self._said |= any(claim.verdict != "no_claim" for claim in shown.claims)
         self._remarked |= piece.kind == "sentence" and bool(shown.claims)
-        return joined(self._opening) if self._said else CitedText()
+        assert shown.text.startswith(self._sent)
+        self._held.append(shown.after(len(self._sent)))
+        self._sent = ""
+        if not (self._said or self._is_live):
+            return CitedText()
+        released, self._held = joined(self._held), []
+        return released
 
-    def _without_a_claim(self) -> CitedText:
-        """The model declined, in our words or its own, or every claim was dropped."""
-        opening, checker = joined(self._opening), self._checker
-        gave_up = self.finish_reason == "stop" and (self._remarked or not opening.text.strip())
-        self.abstained = self._declined or bool(checker.unsupported)
+    def _ending(self) -> CitedText:
+        """With no claim, the model declined, in our words or its own, or all were dropped."""
+        if self._said:
+            return CitedText()
+        gave_up = self.finish_reason == "stop" and (self._remarked or not self._has_begun)
+        self.abstained = self._declined or bool(self._checker.unsupported)
         self.abstained |= gave_up and self._may_abstain
-        return CitedText(checker.options.abstention) if self.abstained else opening
+        if self.abstained and not (self._is_live and self._has_begun):
+            return CitedText(self._checker.options.abstention)
+        return joined(self._held)
 
 
-def _uncut(piece: Piece, whole_only: bool) -> str:
-    """What can be shown of a piece that was cut: no half marker, and no half sentence."""
-    if piece.kind in ("code", "block", "other"):
-        return piece.text
-    text = regex.sub(r" ?\ufffd+\Z", "", markers.HALF_MARKER.sub("", piece.text))
-    if whole_only and piece.kind != "label" and not _WHOLE.match(prose := masked(text)):
-        cited = _CITED.search(prose)
-        return text[: cited.end()] if cited else ""
-    return text
-
-
-def _without_blanks_before(shown: CitedText) -> CitedText:
-    blanks = regex.match(r"\s*\n| {0,3}(?! )", shown.text)
-    count = min([blanks.end() if blanks else 0, *(claim.start for claim in shown.claims)])
-    return shown.part(count, len(shown.text))
+def _blanks(text: str) -> int:
+    """How many open the text, short of an indent that makes code."""
+    blanks = regex.match(r"\s*\n| {0,3}(?! )", text)
+    return blanks.end() if blanks else 0
 
 
 def _declines(piece: Piece) -> bool:

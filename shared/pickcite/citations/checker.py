@@ -22,6 +22,8 @@ from pickcite.verification.shipped import shipped
 class _Asked:
     claim: Claim
     needs_source: bool
+    is_cut: bool
+    """What the rest of its sentence would have said is not known, so it cannot be supported."""
 
 
 class Checker:
@@ -62,12 +64,12 @@ class Checker:
         draft, options = Draft.parse(piece, self.sources), self.options
         every = options.cites_every_sentence or options.unsupported == "drop"
         return draft, [
-            _Asked(claim, every or bool(clause.groups or _quotations(claim)))
+            _Asked(claim, every or bool(clause.groups or _quotations(claim)), piece.is_cut)
             for claim, clause in zip(self._claims.of(draft), draft.clauses, strict=False)
         ]
 
     def _is_open(self, asked: _Asked) -> bool:
-        return self.options.check_support and asked.needs_source
+        return self.options.check_support and asked.needs_source and not asked.is_cut
 
     async def _verify(self, claims: list[Claim]) -> Sequence[Finding]:
         findings = await self._verifier.averify(claims, self.sources) if claims else []
@@ -85,6 +87,8 @@ class Checker:
 
     def _ruling(self, asked: _Asked, finding: Finding | None) -> Ruling:
         claim = asked.claim
+        if asked.is_cut:
+            return Ruling(Finding("unchecked"), has_failed=True)
         if finding is None:
             finding = Finding("no_claim" if claim.is_label and not claim.cited else "unchecked")
         if finding.verdict == "no_claim":

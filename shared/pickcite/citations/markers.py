@@ -146,6 +146,11 @@ def defuse(prose: str, style: MarkerStyle) -> str:
     return prose if style == "bracket" else _replaced(prose, *_LOOKALIKES[style])
 
 
+def before_lookalikes(prose: str, style: MarkerStyle) -> str:
+    """As much of it as `defuse` leaves alone, whatever follows."""
+    return prose.partition(_FORMATS[style][0])[0].rstrip(" ,;") if style != "bracket" else prose
+
+
 def in_brackets(text: str, style: MarkerStyle) -> str:
     """Prose that was shown in this style, with its markers as the model writes them."""
     return text if style == "bracket" else _replaced(text, _LOOKALIKES[style][0], r"[\1]")

@@ -34,6 +34,10 @@ _SOURCES = regex.compile(
 _ENTRY = regex.compile(rf"\s*(?:[-*+•]\s|\d{{1,3}}[.)]\s|{SHAPE}|<?https?://)")
 MARKER_LINE = regex.compile(rf"[\s>]*+{_RUN}++\s*")
 _UNCLOSED = regex.compile(r'[`\[“]|(?<!\d)"|\$[^\s\d]|\\\(')
+_NEW_LINE = regex.compile(rf"(?:\s*\n)?{_LEAD.pattern}")
+# Up to where a sentence may end, or a marker stand. "9.15" and "a.org" hold no end.
+_UNBROKEN = regex.compile(rf"(?:[^{STOPS}\n\r\[【［]|\.(?=[^\W_]))*+")
+_LAST_WORD = regex.compile(r"(?r)[\p{L}\p{M}\p{N}]")
 # A line is first looked at when it is this long, and a sentence's end when so much follows it.
 _FIRST_LOOK, _LOOKAHEAD = 64, 16
 
@@ -44,6 +48,8 @@ class Piece:
     """The blanks and the bullet before it."""
     text: str
     kind: Kind
+    is_cut: bool = False
+    """Whether the reply ended before this sentence did."""
 
 
 def split(text: str) -> list[Piece]:
@@ -69,10 +75,29 @@ class Splitter:
         self._sentence = ""
         self._last_line = ""
         self._next_cut = 0
+        self._open = ""
+        """All that has come since the last piece."""
+        self._has_begun = False
+
+    def ahead(self) -> Piece:
+        """How the next piece begins, as far as no marker can be put in or taken out."""
+        block = self._block
+        if count := next((n for n in range(len(block), 0, -1) if _has_content(block[n - 1])), 0):
+            text = "".join(block[:count]).strip()
+            return Piece(self._open[: self._open.index(text)], text, self._block_kind)
+        lead = _NEW_LINE.match(self._open)
+        assert lead is not None
+        start = lead.end() if "\n" in lead[0] or not self._has_begun else 0
+        prose = _UNBROKEN.match(self._open, start)
+        assert prose is not None
+        last = _LAST_WORD.search(prose[0])
+        text = prose[0][: last.end()] if last and regex.search(r"\p{L}", prose[0]) else ""
+        return Piece(self._open[:start], text, "sentence")
 
     def feed(self, text: str) -> list[Piece]:
         """The pieces that this text finishes."""
         position = 0
+        self._open += text
         while position < len(text):
             stop = position + self._next_look - len(self._line)
             end = text.find("\n", position, stop)
@@ -229,7 +254,13 @@ class Splitter:
 
     def _taken(self) -> list[Piece]:
         pieces, self._pieces = self._pieces, []
+        self._open = self._open[sum(len(one.lead) + len(one.text) for one in pieces) :]
+        self._has_begun |= bool(pieces)
         return pieces
+
+
+def _has_content(line: str) -> bool:
+    return any(map(str.isalnum, line)) and not MARKER_LINE.fullmatch(line)
 
 
 def _is_open(prose: str) -> bool:

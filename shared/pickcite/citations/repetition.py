@@ -55,9 +55,23 @@ class PieceLoop:
             return shown + self._shown([piece])
         self._from = self._from if self.held else self._last_seen[key]
         self.held.append(piece)
-        # All that was said since has come again. One line may well come twice.
-        self.found = len(self.held) >= max(2, len(self._said) - self._from)
+        self.found = self._repeats >= _TIMES - 1
         return shown
+
+    def close(self, is_cut: bool) -> list[Piece]:
+        """What was held back. A reply that is cut while it repeats itself was in a loop."""
+        self.found |= is_cut and self._repeats > 0
+        return [] if self.found else self.held
+
+    def was_said(self, beginning: Piece) -> bool:
+        """Whether an earlier piece began so."""
+        key = _key(beginning)
+        return any(said.startswith(key) for said in self._last_seen)
+
+    @property
+    def _repeats(self) -> int:
+        """How often all that was said since the first held piece has come again."""
+        return len(self.held) // max(1, len(self._said) - self._from)
 
     def _shown(self, pieces: list[Piece]) -> list[Piece]:
         for piece in pieces:

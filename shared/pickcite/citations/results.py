@@ -56,6 +56,13 @@ class CitedText(Annotated):
             tuple(one for one in self.marks if start <= one[0] < end),
         )._moved(lambda offset: offset - start)
 
+    def after(self, count: int) -> "CitedText":
+        """What a stream has left to give once it has given `count` characters of this.
+
+        A claim that began in those has a negative offset, until the pieces are added up.
+        """
+        return replace(self._moved(lambda offset: offset - count), text=self.text[count:])
+
     def _moved(self, to: Callable[[int], int]) -> "CitedText":
         def slices(given: tuple[tuple[int, int], ...]) -> tuple[tuple[int, int], ...]:
             return tuple((to(start), to(end)) for start, end in given)
