@@ -53,7 +53,7 @@ class CitedChat(ConcurrentBatch, RunnableLambda[Any, Any]):
         query = await self._query(input)
         return self._chain(input, await self._retriever.ainvoke(query, config) if query else [])
 
-    async def _query(self, input: Any) -> str | None:
+    async def _query(self, input: Any) -> str:
         # Not a run of the chat model, so that the query stays out of a graph's message stream.
         with langchain_errors():
             turns = [to_turn(message) for message in _messages(input)]

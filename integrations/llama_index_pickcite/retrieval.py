@@ -30,6 +30,6 @@ def llm_or_default(llm: object) -> Pickcite:
     return found
 
 
-async def query_for(llm: Pickcite, message: str, history: Sequence[ChatMessage]) -> str | None:
+async def query_for(llm: Pickcite, message: str, history: Sequence[ChatMessage]) -> str:
     turns = [to_turn(one) for one in [*history, ChatMessage(message)]]
     return await search_query(llm._source, turns, llm.overridden())

@@ -140,6 +140,8 @@ class CitedSynthesizer(BaseSynthesizer):
         system = [ChatMessage(llm.system_prompt, role="system")] if llm.system_prompt else []
         messages = [*system, *map(_uncited, history), ChatMessage(str(query))]
         sources = [to_source(node.node) for node in nodes]
+        if not history and llm.uncited_replies == "small_talk":  # A query is never small talk.
+            settings = {"uncited_replies": "never"} | settings
         if self._on_overflow == "drop":
             turns = [to_turn(message) for message in messages]
             engine, options = llm._source.get(), llm.overridden(**settings)

@@ -75,7 +75,7 @@ def test_a_graph_holds_a_conversation_under_a_checkpointer(llm, minilm):
     assert read_citations(last).cited_sources[2].title == "Page 5"
 
 
-async def test_a_follow_up_is_searched_for_as_a_whole_question_and_thanks_not_at_all():
+async def test_a_follow_up_is_searched_for_as_a_whole_question_and_thanks_with_the_last_exchange():
     queries = []
     llm = scripted("When does the ferry leave?", "The ferry leaves at 9.15.", "You're welcome!")
     chat = CitedChat(llm, lambda query: queries.append(query) or DOCUMENTS)
@@ -85,9 +85,22 @@ async def test_a_follow_up_is_searched_for_as_a_whole_question_and_thanks_not_at
     ]
     assert "".join(chunk.text for chunk in chunks) == "The ferry leaves at 9.15 [4]."
     assert chat.invoke([*history, "Thanks!"]).text == "You're welcome!"
-    assert queries == ["When does the ferry leave? When does it leave?"]
+    assert queries == [
+        "When does the ferry leave? When does it leave?",
+        "Tell me about the ferry. It has two decks. Thanks!",
+    ]
     with pytest.raises(InputError, match="'question' or 'messages'"):
         chat.invoke({"query": "?"})
+
+
+@pytest.mark.parametrize("history", [[], ["Tell me about the ferry.", ("ai", "It has two decks.")]])
+def test_a_question_that_is_taken_for_small_talk_is_answered_with_the_sources_in_view(history):
+    llm = scripted("Children travel free. Cats fly.")
+    message = CitedChat(llm, lambda query: DOCUMENTS).invoke([*history, "Thanks, and children?"])
+    assert message.text == "Children travel free [2]. Cats fly [unverified]."
+    [prompt] = llm.engine.prompts
+    assert FERRY[1] in prompt
+    assert prompt.endswith("user\nThanks, and children?<|end|>\n<|start|>assistant\n")
 
 
 @pytest.mark.parametrize("documents", [DOCUMENTS[1:2], None])

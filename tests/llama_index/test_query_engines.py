@@ -6,7 +6,7 @@ from llama_index.core.schema import NodeWithScore, TextNode
 
 from llama_index_pickcite import CitedQueryEngine, CitedSynthesizer, DecisionRerank, Pickcite
 from pickcite import ContextOverflowError
-from tests.citations.scripted import agreeable
+from tests.citations.scripted import agreeable, literal
 from tests.fakes import FakeEngine
 from tests.samples import FERRY
 
@@ -103,3 +103,12 @@ def test_no_nodes_is_an_abstention():
         "?", []
     )
     assert (str(response), response.metadata["abstained"]) == ("No idea.", True)
+
+
+def test_a_query_is_never_taken_for_small_talk():
+    engine = FakeEngine(literal, ["Hello!"])
+    assert (
+        CitedSynthesizer(Pickcite(engine=engine))
+        .synthesize("Thanks", nodes())
+        .metadata["abstained"]
+    )

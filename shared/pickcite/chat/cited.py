@@ -38,8 +38,8 @@ async def cited_reply(
     if not is_optional:
         messages = conversation.requesting(messages, settings)
     elif follows_user and conversation.has_searched:
-        # Shown sources beside a "Thanks!", a model sums them up.
-        conversation = replace(conversation, shows_new=False)
+        # Beside a "Thanks!", a model sums the sources up. But the guess may be wrong, so they stay.
+        conversation = replace(conversation, sets_apart=True)
         messages = await asyncio.to_thread(for_template, generation.engine, conversation.messages)
     prompt = await generation.render(messages)
     checker = checker_of(generation, sources, question)

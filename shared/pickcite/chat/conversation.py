@@ -19,6 +19,7 @@ _ASK_UNDER_RULES = "Answer based on the sources."
 _ONLY = " Do not add facts that they do not state."
 _QUOTE = " Quote their exact words in quotation marks."
 _CITE = " Where you use a source, add its number in square brackets."
+_READ = "I have read the sources."
 _LEFT_OUT = "(These results are no longer shown.)"
 
 
@@ -70,8 +71,8 @@ class Conversation:
     """Whether the reply is from sources. It is also where the turns hold any."""
     first_shown: int = 0
     """The sources of the turns before this one are left out, to make room."""
-    shows_new: bool = True
-    """Whether the model sees the sources that came with the latest message."""
+    sets_apart: bool = False
+    """Whether the latest message's sources are shown before it, and not as a part of it."""
 
     def __post_init__(self) -> None:
         turns = self.turns
@@ -99,6 +100,8 @@ class Conversation:
         self._new: dict[int, Source] = {}
         shown = self._placed()
         self.messages = [self._message(at, shown.get(at)) for at in range(len(turns))]
+        if self.sets_apart and shown.get(self.asked):
+            self._set_apart(shown[self.asked])
 
     @property
     def sources(self) -> dict[int, Source]:
@@ -115,7 +118,7 @@ class Conversation:
     def to_keep(self, cited: Collection[int]) -> dict[int, Source]:
         """What to store with the reply: what it cites, and what the history does not hold."""
         stored = {number for turn in self.turns for number in turn.kept}
-        new = self._new.keys() - stored if self.shows_new else set()
+        new = self._new.keys() - stored
         found = {n: source for n, source in self.sources.items() if n in cited or n in new}
         return found if self.options.keep_sources else {}
 
@@ -165,7 +168,17 @@ class Conversation:
             else:
                 self.numbering.admit(placed[at])
         self.dropped = sorted(set(self.dropped) - self.numbering.sources.keys())
-        return placed if self.shows_new else placed | {self.asked: {}}
+        return placed
+
+    def _set_apart(self, sources: Mapping[int, Source]) -> None:
+        """Before the last exchange, which a "Make that shorter" is about."""
+        earlier = (at for at, turn in enumerate(self.turns[: self.asked]) if turn.role == "user")
+        at = max(earlier, default=self.asked)
+        self.messages[self.asked] = self._message(self.asked, None)
+        self.messages[at:at] = [
+            {"role": "user", "content": f"Sources:\n\n{show(sources)}"},
+            {"role": "assistant", "content": _READ},
+        ]
 
     def _own(self, turn: Turn) -> Sequence[Source]:
         if self.cites and turn.role == "tool" and turn.sources is None:

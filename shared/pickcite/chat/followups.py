@@ -41,10 +41,11 @@ _MESSAGES, _CHARACTERS = 4, 300
 _MAX_TOKENS = 64
 
 
-async def search_query(
-    source: EngineSource, turns: Sequence[Turn], settings: ChatSettings
-) -> str | None:
-    """What to search for to answer the last turn, or None if it needs no sources."""
+async def search_query(source: EngineSource, turns: Sequence[Turn], settings: ChatSettings) -> str:
+    """What to search for to answer the last turn.
+
+    Also for what looks like small talk: that is a guess, and a reworded reply needs its sources.
+    """
     if not turns or turns[-1].role != "user":
         raise InputError("The conversation must end with the user's message.")
     own = {name: getattr(settings, name) for name in ("lora", "priority", "uncited_replies")}
@@ -52,11 +53,11 @@ async def search_query(
         await source.aget(), ChatSettings(max_tokens=_MAX_TOKENS, stop=["\n"], **own)
     )
     question = turns[-1].text.strip()
-    if not await gates.needs_sources(generation, question):
-        return None
     said = [turn for turn in turns[:-1] if turn.role in ("user", "assistant") and turn.text]
     if not said:
         return question
+    if not await gates.needs_sources(generation, question):
+        return " ".join([*(_gist(turn, settings.unsupported_mark) for turn in said[-2:]), question])
     messages: list[Message] = []
     for chat, follow_up, rewritten in _EXAMPLES:
         asked = _asked(chat, follow_up)
@@ -64,16 +65,16 @@ async def search_query(
             {"role": "user", "content": asked if messages else f"{_REQUEST}\n\n{asked}"},
             {"role": "assistant", "content": rewritten},
         ]
-    lines = [_line(turn, settings.unsupported_mark) for turn in said[-_MESSAGES:]]
+    lines = [f"{t.role}: {_gist(t, settings.unsupported_mark)}" for t in said[-_MESSAGES:]]
     messages.append({"role": "user", "content": _asked(lines, question)})
     query = collect([event async for event in generation.text(messages)]).answer.text.strip()
     # A rewrite adds to the user's own words, and must not lose them.
     return query if terms(question) <= terms(query) else f"{query} {question}".strip()
 
 
-def _line(turn: Turn, mark: str) -> str:
+def _gist(turn: Turn, mark: str) -> str:
     text = regex.sub(rf" ?(?:{SHAPE})", "", without_marks(turn.text, mark)[:_CHARACTERS])
-    return f"{turn.role}: {' '.join(text.split())}"
+    return " ".join(text.split())
 
 
 def _asked(chat: list[str], follow_up: str) -> str:

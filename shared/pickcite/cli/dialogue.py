@@ -50,10 +50,8 @@ class Dialogue:
         turns = [*self._history, Turn("user", question)]
         if self._whole and self._fitting(turns, self._whole) == len(self._whole):
             return ChatRequest(turns, self._settings, self._whole)
-        query: str | None = question
-        if self._history:
-            query = concurrency.run(search_query(self.engine, turns, self._settings))
-        sources = library.sources_of(self._search.best(query, self._count) if query else ())
+        query = concurrency.run(search_query(self.engine, turns, self._settings))
+        sources = library.sources_of(self._search.best(query, self._count))
         while (count := self._fitting(turns, sources)) < len(sources) and turns[2:]:
             turns = turns[2:]
         if count < len(sources):
