@@ -1,7 +1,7 @@
 """Retrieval and a cited answer, in place of `CitationQueryEngine`."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.base.llms.types import ChatMessage
@@ -14,8 +14,16 @@ from llama_index.core.schema import QueryBundle
 from llama_index_pickcite.llms import Pickcite
 from llama_index_pickcite.responses import AnyCitedResponse
 from llama_index_pickcite.retrieval import llm_or_default, query_for, retriever_of
-from llama_index_pickcite.synthesizers import CitedSynthesizer
-from pickcite import adapters
+from llama_index_pickcite.synthesizers import CitedSynthesizer, OnOverflow
+from pickcite import InputError, adapters
+
+# What LlamaIndex's own modes do with nodes that overflow: they use all of them, or truncate.
+_MODES: dict[str, OnOverflow] = {
+    "compact": "read",
+    "refine": "read",
+    "tree_summarize": "read",
+    "simple_summarize": "drop",
+}
 
 
 class CitedQueryEngine(RetrieverQueryEngine):
@@ -28,7 +36,7 @@ class CitedQueryEngine(RetrieverQueryEngine):
         *,
         node_postprocessors: list[BaseNodePostprocessor] | None = None,
         streaming: bool = False,
-        on_overflow: Literal["error", "drop"] = "error",
+        on_overflow: OnOverflow | None = None,
         callback_manager: CallbackManager | None = None,
     ) -> None:
         self._pickcite = llm
@@ -45,11 +53,18 @@ class CitedQueryEngine(RetrieverQueryEngine):
         *,
         node_postprocessors: list[BaseNodePostprocessor] | None = None,
         streaming: bool = False,
-        on_overflow: Literal["error", "drop"] = "error",
+        on_overflow: OnOverflow | None = None,
+        response_mode: str | None = None,
         callback_manager: CallbackManager | None = None,
         **retriever_options: Any,
     ) -> Self:
         """From a retriever, or an index with the options of its `as_retriever`."""
+        if response_mode is not None:
+            wanted = _MODES.get(response_mode)
+            if wanted is None or on_overflow not in (None, wanted):
+                modes = ", ".join(f"{mode} (on_overflow={how!r})" for mode, how in _MODES.items())
+                raise InputError(f"response_mode is one of {modes}; got {response_mode!r}.")
+            on_overflow = wanted
         return cls(
             retriever_of(retriever, retriever_options),
             llm_or_default(llm),

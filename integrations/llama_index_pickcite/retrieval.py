@@ -15,6 +15,8 @@ from pickcite.adapters import search_query
 
 
 def retriever_of(source: BaseRetriever | BaseIndex[Any], options: dict[str, Any]) -> BaseRetriever:
+    if "response_mode" in options:  # `as_retriever` would take it, and ignore it.
+        raise InputError('A chat engine has no response_mode. Give its LLM on_overflow="read".')
     if isinstance(source, BaseIndex):
         return source.as_retriever(**options)
     if options:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias, get_args
 
 from llama_index.core.base.llms.types import ChatMessage
 from llama_index.core.callbacks import CallbackManager, CBEventType, EventPayload
@@ -22,6 +22,8 @@ from llama_index_pickcite.responses import AnyCitedResponse, CitedResponse
 from pickcite import InputError, TokenProducer
 from pickcite.adapters import count_fitting
 
+OnOverflow: TypeAlias = Literal["error", "read", "drop"]
+
 _log = logging.getLogger(__name__)
 _dispatcher = get_dispatcher(__name__)
 
@@ -29,8 +31,8 @@ _dispatcher = get_dispatcher(__name__)
 class CitedSynthesizer(BaseSynthesizer):
     """Marker `[n]` in the answer is `source_nodes[n - 1]`.
 
-    Nodes that overflow the context are an error, or with `on_overflow="drop"` the last are left
-    out and listed in the response's `dropped_nodes`.
+    Nodes that overflow the context are an `"error"`, or are `"read"` part by part, or with `"drop"`
+    the last are left out and listed in the response's `dropped_nodes`. Unset, the LLM says which.
     """
 
     def __init__(
@@ -38,13 +40,13 @@ class CitedSynthesizer(BaseSynthesizer):
         llm: Pickcite,
         *,
         streaming: bool = False,
-        on_overflow: Literal["error", "drop"] = "error",
+        on_overflow: OnOverflow | None = None,
         callback_manager: CallbackManager | None = None,
     ) -> None:
         if not isinstance(llm, Pickcite):
             raise InputError(f"Cited answers need llm=Pickcite(...); got {type(llm).__name__}.")
-        if on_overflow not in ("error", "drop"):
-            raise InputError(f"on_overflow must be 'error' or 'drop'; got {on_overflow!r}.")
+        if on_overflow not in (None, *get_args(OnOverflow)):
+            raise InputError(f"on_overflow is 'error', 'read' or 'drop'; got {on_overflow!r}.")
         super().__init__(llm=llm, streaming=streaming, callback_manager=callback_manager)
         self._pickcite = llm
         self._on_overflow = on_overflow
@@ -136,13 +138,24 @@ class CitedSynthesizer(BaseSynthesizer):
         settings: dict[str, Any],
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """The arguments of the call to the LLM, and the fields of the response."""
+        on_overflow, others = self._on_overflow, list[NodeWithScore]()
+        if additional:
+            # From sub-questions or steps, whose answers come as bare nodes. Those are no evidence.
+            others = [node for node in nodes if not (node.node.ref_doc_id or node.metadata)]
+            own = (node for node in (*nodes, *additional) if all(node is not o for o in others))
+            nodes, on_overflow = (
+                [*{node.node_id: node for node in own}.values()],
+                on_overflow or "read",
+            )
         llm, count = self._pickcite, len(nodes)
         system = [ChatMessage(llm.system_prompt, role="system")] if llm.system_prompt else []
         messages = [*system, *map(_uncited, history), ChatMessage(str(query))]
         sources = [to_source(node.node) for node in nodes]
         if not history and llm.uncited_replies == "small_talk":  # A query is never small talk.
             settings = {"uncited_replies": "never"} | settings
-        if self._on_overflow == "drop":
+        if on_overflow:
+            settings = {"on_overflow": "read" if on_overflow == "read" else "error"} | settings
+        if on_overflow == "drop":
             turns = [to_turn(message) for message in messages]
             engine, options = llm._source.get(), llm.overridden(**settings)
             producer = TokenProducer(engine=engine)
@@ -150,7 +163,7 @@ class CitedSynthesizer(BaseSynthesizer):
             if count < len(nodes):
                 _log.warning("Only the first %d of %d nodes fit the context.", count, len(nodes))
         fields = {
-            "source_nodes": [*nodes[:count], *(additional or ())],
+            "source_nodes": [*nodes[:count], *others],
             "metadata": responses.metadata_of(nodes[:count], nodes[count:]),
         }
         return {"messages": messages, "sources": sources[:count], **settings}, fields

@@ -71,6 +71,8 @@ class Conversation:
     """Whether the reply is from sources. It is also where the turns hold any."""
     first_shown: int = 0
     """The sources of the turns before this one are left out, to make room."""
+    excerpts: Mapping[int, Source] | None = None
+    """What the model is shown in place of sources that are too long."""
     sets_apart: bool = False
     """Whether the latest message's sources are shown before it, and not as a part of it."""
 
@@ -98,10 +100,27 @@ class Conversation:
         self.dropped: list[int] = []
         """The numbers of the earlier sources that were left out."""
         self._new: dict[int, Source] = {}
-        shown = self._placed()
-        self.messages = [self._message(at, shown.get(at)) for at in range(len(turns))]
-        if self.sets_apart and shown.get(self.asked):
-            self._set_apart(shown[self.asked])
+        self._places = self._placed()
+        self.messages = self.showing(self.excerpts)
+
+    def showing(self, excerpts: Mapping[int, Source] | None) -> list[Message]:
+        """The messages with these in place of the sources, or with the sources whole."""
+        given = self.numbering.sources if excerpts is None else excerpts
+        shown = {
+            at: {number: given[number] for number in numbers if number in given}
+            for at, numbers in self._places.items()
+        }
+        apart = shown.pop(self.asked, None) if self.sets_apart else None
+        messages = [self._message(at, shown.get(at)) for at in range(len(self.turns))]
+        if apart:
+            # Before the last exchange, which a "Make that shorter" is about.
+            users = (at for at, turn in enumerate(self.turns[: self.asked]) if turn.role == "user")
+            at = max(users, default=self.asked)
+            messages[at:at] = [
+                {"role": "user", "content": f"Sources:\n\n{show(apart)}"},
+                {"role": "assistant", "content": _READ},
+            ]
+        return messages
 
     @property
     def sources(self) -> dict[int, Source]:
@@ -169,16 +188,6 @@ class Conversation:
                 self.numbering.admit(placed[at])
         self.dropped = sorted(set(self.dropped) - self.numbering.sources.keys())
         return placed
-
-    def _set_apart(self, sources: Mapping[int, Source]) -> None:
-        """Before the last exchange, which a "Make that shorter" is about."""
-        earlier = (at for at, turn in enumerate(self.turns[: self.asked]) if turn.role == "user")
-        at = max(earlier, default=self.asked)
-        self.messages[self.asked] = self._message(self.asked, None)
-        self.messages[at:at] = [
-            {"role": "user", "content": f"Sources:\n\n{show(sources)}"},
-            {"role": "assistant", "content": _READ},
-        ]
 
     def _own(self, turn: Turn) -> Sequence[Source]:
         if self.cites and turn.role == "tool" and turn.sources is None:

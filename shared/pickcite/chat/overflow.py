@@ -1,16 +1,19 @@
-"""How many sources fit the context."""
+"""What is shown of sources that do not all fit the context."""
 
 import asyncio
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
+from pickcite.chat import parts
 from pickcite.chat.conversation import Conversation, Turn
 from pickcite.chat.generation import Generation
 from pickcite.chat.settings import ChatSettings
 from pickcite.citations import Source
 from pickcite.citations.sources import MAX_SOURCES
 from pickcite.errors import ContextOverflowError, UnsupportedError
+from pickcite.prompts import Message
 from pickcite.tokens import TokenProducer
 from pickcite.tools.history import for_template
 
@@ -43,29 +46,54 @@ def count_fitting(
 
 
 async def with_room(generation: Generation, conversation: Conversation) -> Conversation:
-    """The conversation without as many of its oldest turns' sources as leaves room to answer."""
-    earlier = conversation.turns[: conversation.asked]
-    if not conversation.cites or not any(t.sources or t.kept or t.role == "tool" for t in earlier):
-        return conversation
+    """The conversation with room to answer. The oldest turns' sources go first."""
     engine, settings = generation.engine, generation.settings
+    earlier = conversation.turns[: conversation.asked]
+    has_older = any(turn.sources or turn.kept or turn.role == "tool" for turn in earlier)
+    if not conversation.cites or not (has_older or settings.on_overflow == "read"):
+        return conversation
 
     def fits(first_shown: int) -> bool:
         shorter = replace(conversation, first_shown=first_shown)
         messages = for_template(engine, shorter.messages)
-        try:
-            prompt = engine.render(
-                shorter.requesting(messages, settings),
-                tools=generation.tools,
-                chat_template_kwargs=settings.template_arguments,
-            )
-        except ContextOverflowError:
-            return False
-        return len(prompt.token_ids) <= _room(engine.context_length, settings)
+        return leaves_room(generation, shorter.requesting(messages, settings))
 
     if await asyncio.to_thread(fits, 0):
         return conversation
-    first = await asyncio.to_thread(bisect_left, range(len(earlier)), True, key=fits)
-    return replace(conversation, first_shown=first)
+    first = await asyncio.to_thread(bisect_left, range(len(earlier) + 1), True, key=fits)
+    shorter = replace(conversation, first_shown=min(first, len(earlier)))
+    if first <= len(earlier) or settings.on_overflow != "read":
+        return shorter
+    found = await parts.excerpts(
+        generation,
+        shorter.sources,
+        shorter.question,
+        lambda some: for_template(engine, shorter.showing(some)),
+    )
+    return replace(shorter, excerpts=found)
+
+
+def leaves_room(generation: Generation, messages: Sequence[Message]) -> bool:
+    engine, settings = generation.engine, generation.settings
+    try:
+        prompt = engine.render(
+            messages, tools=generation.tools, chat_template_kwargs=settings.template_arguments
+        )
+    except ContextOverflowError:
+        return False
+    return len(prompt.token_ids) <= _room(engine.context_length, settings)
+
+
+@contextmanager
+def naming_the_cure(settings: ChatSettings, has_sources: bool) -> Iterator[None]:
+    try:
+        yield
+    except ContextOverflowError as error:
+        if not has_sources or settings.on_overflow == "read":
+            raise
+        raise ContextOverflowError(
+            f'{error} With on_overflow="read", long sources are read part by part.'
+        ) from None
 
 
 def _room(context_length: int, settings: ChatSettings) -> int:

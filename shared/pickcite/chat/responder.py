@@ -11,7 +11,7 @@ from pickcite.chat.cited import cited_reply
 from pickcite.chat.conversation import Conversation, Turn
 from pickcite.chat.events import End, Event
 from pickcite.chat.generation import Generation
-from pickcite.chat.overflow import with_room
+from pickcite.chat.overflow import naming_the_cure, with_room
 from pickcite.chat.settings import ChatSettings, sampling_of, scheduling_of
 from pickcite.chat.tool_calls import Calls
 from pickcite.citations import Source
@@ -48,6 +48,15 @@ async def respond(source: EngineSource, request: ChatRequest) -> AsyncGenerator[
     conversation = Conversation(
         request.turns, request.documents, settings.policy is not None, settings
     )
+    with naming_the_cure(settings, bool(conversation.sources)):
+        async with aclosing(_reply(source, request, conversation)) as stream:
+            async for event in stream:
+                yield event
+
+
+async def _reply(
+    source: EngineSource, request: ChatRequest, conversation: Conversation
+) -> AsyncGenerator[Event, None]:
     tools = [Tool.from_openai(tool) for tool in request.tools]
     callable_ = allowed(tools, request.tool_choice)
     if request.json_schema is not None:
@@ -57,7 +66,7 @@ async def respond(source: EngineSource, request: ChatRequest) -> AsyncGenerator[
     # Those stay out of sight until the work is done, or a small model fills one in by guessing.
     shown = [tool for tool in tools if tool.name not in finals]
 
-    generation = Generation(await source.aget(), settings)
+    generation = Generation(await source.aget(), request.settings)
     if callable_ and (await asyncio.to_thread(template_of, generation.engine)).calls:
         generation.tools = [tool.to_openai() for tool in shown]
     conversation = await with_room(generation, conversation)

@@ -1,6 +1,6 @@
 """The settings of a chat model, declared once for every framework."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
@@ -17,6 +17,8 @@ class ChatSettings(SamplingOptions, CitationOptions):
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
     max_tokens: int = Field(default=1024, ge=1)
+    on_overflow: Literal["error", "read"] = "error"
+    """For sources that leave the answer no room: refuse them, or read them part by part."""
     verifier: SkipJsonSchema[Verifier | None] = Field(default=None, exclude=True)
     """What judges each claim. None is `EngineVerifier` with this engine."""
     embeddings: Any = Field(default=None, exclude=True)
