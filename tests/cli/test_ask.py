@@ -1,10 +1,13 @@
 import io
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 from benchmarks.sample_files import save_docx, save_pdf
+from tests.chat.test_parts import Copying, long_texts
+from tests.citations.scripted import literal
 from tests.samples import FERRY
 
 FILLER = "Gulls nest on the northern cliffs in spring, and the paths there are closed to walkers."
@@ -42,6 +45,32 @@ def test_a_folder_longer_than_the_context_is_searched_and_the_page_is_cited(run,
     evidence = found["claims"][0]["evidence"][0]
     assert (evidence["file"], evidence["pages"]) == ("docs/guide.pdf", ["42", "42"])
     assert "docs/scan.pdf has no text" in error
+
+
+@pytest.mark.parametrize(
+    ("question", "note", "last"),
+    [
+        ("Summarise this.", "reading all 1", "Dogs must stay on a lead [2]."),
+        ("When does the ferry leave?", "from the best 1 of 1", "The ferry leaves at 9.15 [1]."),
+    ],
+)
+def test_a_request_about_the_whole_reads_everything(run, question, note, last):
+    for name, text in zip(("a.txt", "b.txt"), long_texts(), strict=True):
+        Path(name).write_text(text)
+    engine = Copying()
+
+    def weigh(prompt, reply):
+        if "Whole (" not in prompt:
+            return literal(prompt, reply)
+        is_whole = re.search("Sum|about", prompt.rpartition("Message:")[2])
+        return 999 if (reply == "W") == bool(is_whole) else 1
+
+    engine.weigh = weigh
+    status, printed, error = run(
+        engine, "ask", question, "a.txt", "b.txt", "--json", "--passages=1"
+    )
+    assert (status, note in error) == (0, True)
+    assert json.loads(printed)["answer"].endswith(last)
 
 
 def test_without_a_question_it_is_a_conversation(run, small_engine, monkeypatch):

@@ -39,6 +39,29 @@ _ASKS = YesNo(
         }.items()
     ],
 )
+_WHOLE = YesNo(
+    "Label each request about some documents as Whole (it takes all of their text, as a summary "
+    "does) or Part (a few passages can answer it).",
+    [_SAID.format(text) for text in ("Sum it all up", "What is this report about?")],
+    [_SAID.format(text) for text in ("Who signed it?", "What is the fee for a late return?")],
+    yes="Whole",
+    no="Part",
+    examples=[
+        (_SAID.format(text), whole)
+        for text, whole in {
+            "When does the shop open?": False,
+            "Give me an overview": True,
+            "Summarise the rule on refunds": False,
+            "What are the main points?": True,
+            "How do I install it?": False,
+            "Warranty terms": False,
+            "Compare the two papers": True,
+            "Thank you": False,
+            "Fasse den Text zusammen": True,
+            "¿Cuánto cuesta el envío?": False,
+        }.items()
+    ],
+)
 
 _PLAIN = (
     "Sources:\n\n[1] The museum opens at ten and closes at six. Entry is free on Mondays.\n\n"
@@ -60,12 +83,21 @@ async def needs_sources(generation: Generation, message: str) -> bool:
     """False for thanks, a greeting or a request to reword the last reply."""
     if generation.settings.uncited_replies == "never" or len(message) > _MAX_SMALL_TALK:
         return True
+    return await _guess(_ASKS, generation, message) is not False
+
+
+async def is_about_the_whole(generation: Generation, message: str) -> bool:
+    """True for a request that no search can serve, such as one for a summary."""
+    return await _guess(_WHOLE, generation, message) is True
+
+
+async def _guess(asked: YesNo, generation: Generation, message: str) -> bool | None:
     try:
-        found, usage = await _ASKS.probability(generation.reader, _SAID.format(message.strip()))
+        found, usage = await asked.probability(generation.reader, _SAID.format(message.strip()))
     except ContextOverflowError:  # The examples alone take some 400 tokens.
-        return True
+        return None
     generation.usage += usage
-    return found is None or found >= 0.5
+    return None if found is None else found >= 0.5
 
 
 async def is_answerable(generation: Generation, messages: Sequence[Message], question: str) -> bool:
