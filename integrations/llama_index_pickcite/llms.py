@@ -1,6 +1,6 @@
 """The LLM."""
 
-from collections.abc import AsyncGenerator, Collection, Generator, Sequence
+from collections.abc import AsyncGenerator, Collection, Generator, Mapping, Sequence
 from contextlib import aclosing
 from typing import Any, TypeVar
 
@@ -20,6 +20,7 @@ from llama_index.core.tools import BaseTool, RetrieverTool
 from pydantic import ConfigDict
 
 from llama_index_pickcite.messages import ResponseWriter, arguments_of, to_turn, with_nodes
+from llama_index_pickcite.query_tools import cited_engines, with_cited_nodes
 from pickcite import InputError, adapters
 from pickcite.adapters import (
     Arguments,
@@ -134,6 +135,7 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
             "messages": [*(chat_history or ()), *filter(None, latest)],
             "tools": [tool.metadata.to_openai_tool(skip_length_check=True) for tool in tools],
             "retrievers": [t.metadata.name for t in tools if isinstance(t, RetrieverTool)],
+            "query_engines": cited_engines(tools),
             "parallel_tool_calls": allow_parallel_tool_calls,
             **kwargs,
             "tool_choice": kwargs.get("tool_choice") or tool_required,
@@ -179,7 +181,7 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
             async for response in responses:
                 yield _completion(response)
 
-    def _stream(
+    async def _stream(
         self,
         messages: Sequence[ChatMessage],
         /,
@@ -189,12 +191,13 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
         tool_choice: Any = None,
         parallel_tool_calls: bool = True,
         retrievers: Collection[str] = (),
+        query_engines: Mapping[str, Any] | None = None,
         json_schema: dict[str, Any] | None = None,
         **settings: Any,
     ) -> AsyncGenerator[ChatResponse, None]:
         turns = with_nodes([to_turn(message) for message in messages], retrievers)
         request = ChatRequest(
-            turns,
+            await with_cited_nodes(turns, query_engines or {}),
             self.overridden(**settings),
             sources,
             tools,
@@ -202,7 +205,9 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
             json_schema,
             parallel_tool_calls,
         )
-        return self._responses(respond(self._source, request))
+        async with aclosing(self._responses(respond(self._source, request))) as responses:
+            async for response in responses:
+                yield response
 
     async def _responses(
         self, events: AsyncGenerator[Event, None]

@@ -8,10 +8,10 @@ from llama_index.core.base.llms.types import ChatMessage
 from llama_index.core.callbacks import CallbackManager
 from llama_index.core.indices.base import BaseIndex
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
-from llama_index.core.query_engine import RetrieverQueryEngine
 from llama_index.core.schema import QueryBundle
 
 from llama_index_pickcite.llms import Pickcite
+from llama_index_pickcite.query_tools import NumberingQueryEngine
 from llama_index_pickcite.responses import AnyCitedResponse
 from llama_index_pickcite.retrieval import llm_or_default, query_for, retriever_of
 from llama_index_pickcite.synthesizers import CitedSynthesizer, OnOverflow
@@ -26,7 +26,7 @@ _MODES: dict[str, OnOverflow] = {
 }
 
 
-class CitedQueryEngine(RetrieverQueryEngine):
+class CitedQueryEngine(NumberingQueryEngine):
     """Its responses have `citations`, and marker `[n]` is `source_nodes[n - 1]`."""
 
     def __init__(

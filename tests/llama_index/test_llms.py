@@ -2,16 +2,19 @@ from types import SimpleNamespace
 
 import pytest
 from langchain_core.messages import HumanMessage, SystemMessage
-from llama_index.core import PromptTemplate, Settings
+from llama_index.core import PromptTemplate, Settings, SummaryIndex
 from llama_index.core.agent.workflow import FunctionAgent
 from llama_index.core.base.llms.types import ChatMessage, CitableBlock, CitationBlock, TextBlock
 from llama_index.core.callbacks import CallbackManager, CBEventType, LlamaDebugHandler
-from llama_index.core.tools import FunctionTool, RetrieverTool
+from llama_index.core.schema import TextNode
+from llama_index.core.tools import FunctionTool, QueryEngineTool, RetrieverTool
 from pydantic import BaseModel
 
 from langchain_pickcite import ChatPickcite
-from llama_index_pickcite import DecisionToolRetriever, Pickcite
+from llama_index_pickcite import CitedQueryEngine, DecisionToolRetriever, Pickcite
 from pickcite import InputError
+from pickcite.verification import EngineVerifier
+from tests.citations.scripted import literal
 from tests.fakes import FakeEngine
 from tests.samples import FERRY, JOBS
 from tests.tools.models import ScriptedModel
@@ -108,6 +111,23 @@ async def test_an_agent_searches_and_cites(small_engine, index):
             b for b in result.response.blocks if isinstance(b, CitationBlock)
         ).cited_content.text
     )
+
+
+async def test_an_agent_over_a_cited_query_engine_cites_the_nodes():
+    nodes = [TextNode(text=text, id_=f"node-{n}") for n, text in enumerate(FERRY, 1)]
+    said = "The ferry leaves at 9.15."
+    inner = Pickcite(engine=FakeEngine(literal, [said]))
+    tool = QueryEngineTool.from_defaults(
+        CitedQueryEngine.from_args(SummaryIndex(nodes), inner), "ask"
+    )
+    call = spelt("tagged", ("ask", {"input": QUESTION}))
+    model = ScriptedModel("tagged", lambda text: said if "decks" in text else call)
+    options = {"verifier": EngineVerifier(FakeEngine(literal)), "abstain_below": 0}
+    result = await FunctionAgent(tools=[tool], llm=Pickcite(engine=model, **options)).run(QUESTION)
+    assert str(result) == "The ferry leaves at 9.15 [1]."
+    [citation] = (block for block in result.response.blocks if isinstance(block, CitationBlock))
+    assert citation.source == "node-4"
+    assert citation.cited_content.text == "The ferry leaves at 9.15 every morning."
 
 
 async def test_an_agent_with_many_tools_retrieves_and_runs_the_right_one(small_engine, embed_model):

@@ -54,7 +54,7 @@ class Dialogue:
         if self._whole and self._fitting(turns, self._whole) == len(self._whole):
             return ChatRequest(turns, self._settings, self._whole)
         generation = Generation(self.engine.get(), self._settings)
-        if self._documents and concurrency.run(is_about_the_whole(generation, question)):
+        if len(self._documents) and concurrency.run(is_about_the_whole(generation, question)):
             terminal.note(f"reading all {self._size:,} characters")
             settings = self._settings.overridden(on_overflow="read", uncited_replies="never")
             return ChatRequest(turns, settings, self._everything())
