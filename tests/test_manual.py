@@ -93,7 +93,8 @@ def printed_by(notebook):
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda p: p.name)
 def test_every_link_leads_somewhere(page):
-    for target, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+    prose = re.sub(r"`[^`\n]+`", "code", page.read_text("utf-8"))
+    for target, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", prose):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         if anchor:

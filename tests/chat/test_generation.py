@@ -3,6 +3,8 @@
 Such a model writes noise, so whatever is in order here is the grammar's doing.
 """
 
+from contextlib import aclosing
+
 import pytest
 
 import pickcite
@@ -29,10 +31,20 @@ def thinker(request, tmp_path_factory):
 
 
 @pytest.mark.parametrize("thinking", [False, True])
-def test_the_grammar_binds_the_answer_and_a_thought_stays_apart(thinker, thinking):
+def test_the_grammar_binds_the_answer_and_a_thought_stays_apart(thinker, thinking, monkeypatch):
+    written, generate = [], thinker.agenerate
+
+    async def watch(*arguments, **options):
+        written.clear()
+        async with aclosing(generate(*arguments, **options)) as stream:
+            async for delta in stream:
+                written.append(delta.text)
+                yield delta
+
+    monkeypatch.setattr(thinker, "agenerate", watch)
     encode = thinker.renderer.vocabulary.encode
-    # Among 128,000 tokens, a weaker bias leaves it to the seed whether any marker gets written.
-    tempting = {encode(text)[0]: bias for text, bias in {" [": 11.0, "7": 12.0, ".": 10.0}.items()}
+    # Among 128,000 tokens, a weaker bias leaves it to the seed whether any marker is tried.
+    tempting = {encode(text)[0]: 14.0 for text in (" [", "7", "]")}
     reply = generate_cited(
         thinker,
         "Cite [7].",
@@ -45,7 +57,8 @@ def test_the_grammar_binds_the_answer_and_a_thought_stays_apart(thinker, thinkin
         seed=0,
     )
     assert bool(reply.thought) == thinking
-    assert reply.answer.citations
+    assert " [7" in "".join(written)
+    assert " [7]" not in "".join(written)
     assert_guarantees(reply.answer, "required")
 
 

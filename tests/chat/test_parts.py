@@ -104,7 +104,7 @@ def test_an_answer_from_sub_questions_cites_the_nodes_and_not_the_sub_answers():
 
 
 def test_a_real_model_finds_a_fact_beyond_its_context(small_engine):
-    text = f"{filler(0, 250)} The ferry leaves at 9.15 every morning. {filler(250, 250)}"
+    text = f"{filler(100, 250)} The ferry leaves at 9.15 every morning. {filler(350, 250)}"
     llm = ChatPickcite(engine=small_engine, on_overflow="read", max_tokens=32)
     message = llm.invoke("When does the ferry leave?", documents=[text])
     assert (

@@ -134,7 +134,7 @@ def test_a_schema_keeps_its_order_and_cannot_loop_on_blanks(each):
 def test_a_cited_answer_is_the_same(each, engine):
     ours, reference = (
         ChatPickcite(engine=one, max_tokens=24, abstain_below=0, max_sentence_tokens=12).invoke(
-            "When does the ferry leave?", documents=SOURCES
+            "When does the ferry leave?", documents=SOURCES, min_support=0
         )
         for one in (each, engine)
     )

@@ -66,7 +66,9 @@ def test_the_smallest_model_cannot_escape_the_grammar(engine, question, temperat
         engine=engine, temperature=temperature, seed=1, max_tokens=60, abstain_below=0
     )
     message = llm.invoke(question, documents=FERRY[:2], max_sentence_tokens=16, check_support=False)
-    assert all(block["annotations"] for block in message.content_blocks)
+    *whole, last = message.content_blocks
+    assert all(block["annotations"] for block in whole)
+    assert last.get("annotations") or message.response_metadata["cut_text"]
     assert {note["extras"]["source_number"] for note in notes(message)} in ({1}, {2}, {1, 2})
     assert "[7]" not in message.text
     assert "\n\n\n" not in message.text

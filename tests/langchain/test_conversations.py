@@ -62,7 +62,8 @@ def test_a_follow_up_is_answered_and_thanks_are_not_cited(llm, history):
 def test_a_graph_holds_a_conversation_under_a_checkpointer(llm, minilm):
     store = InMemoryVectorStore.from_documents(DOCUMENTS, FunctionEmbeddings(minilm))
     graph = StateGraph(MessagesState)
-    graph.add_node("chat", CitedChat(llm, store.as_retriever(search_kwargs={"k": 1})))
+    retriever = store.as_retriever(search_kwargs={"k": 1})
+    graph.add_node("chat", CitedChat(llm.bind(keep_sources=True), retriever))
     graph = graph.add_edge(START, "chat").compile(checkpointer=InMemorySaver())
     thread = {"configurable": {"thread_id": "1"}}
     first = graph.invoke({"messages": ["When does the ticket office open?"]}, thread)
