@@ -116,6 +116,18 @@ def test_a_fault_is_named_from_the_source_on_its_subject(entailment):
     assert (dogs.verdict, dogs.evidence[0].source.file) == ("partly_supported", "on_board.txt")
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [("Boat 1 has 40 seats.", "Boat 2 has 60 seats."), ("Adults pay 7 euros.", "Adults pay 9.")],
+)
+def test_neighbours_that_differ_from_each_other_do_not_fail_a_claim(entailment, before, after):
+    source = f"{before} The ferry leaves at 9.15 every morning. {after}"
+    written = "The ferry sails at 9.15 each morning. The ferry leaves every evening."
+    assert check_answer(None, written, [source], verifier=entailment).answer.text == (
+        "The ferry sails at 9.15 each morning [1]. The ferry leaves every evening [unverified]."
+    )
+
+
 def test_a_true_sentence_under_a_false_heading_is_not_called_contradicted(entailment):
     written = "## Dogs are allowed in the glasshouse\n\nVolunteers replanted the orchard."
     claims = check_answer(None, written, [GARDEN], verifier=entailment).answer.claims

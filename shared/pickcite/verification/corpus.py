@@ -59,13 +59,13 @@ class Corpus:
             left = {at: None for at in left if not first <= at <= last}
         return tuple(spans)
 
-    def in_place(self, chosen: Sequence[int]) -> str:
+    def in_place(self, chosen: Sequence[int], neighbours: bool = True) -> str:
         """The passages as they stand, under their source's name and their headings, gaps marked.
 
         Their neighbours come with them, those of the first passages first, while there is room.
         """
         shown = self.with_meaning(chosen)
-        for at, other in ((at, at + step) for at in chosen for step in (-1, 1)):
+        for at, other in ((at, at + step) for at in chosen for step in (-1, 1) if neighbours):
             if self._adjoin(at, other) and self.fits(more := {*shown, other, *self._above(other)}):
                 shown = more
         by_source = groupby(sorted(shown), self.source_of)

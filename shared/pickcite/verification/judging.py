@@ -43,6 +43,8 @@ class Trial:
         self._judges, self._calibration = judges, calibration
         self._search = Search(corpus, claim, shipped().picker)
         self._seen: dict[tuple[Ask, Role, Case], float | None] = {}
+        self._bare: set[frozenset[int]] = set()
+        """The evidence that is shown without its neighbours."""
         self._usage = Usage()
 
     async def finding(self) -> Finding:
@@ -143,9 +145,27 @@ class Trial:
         return exact.missing(self._claim.text, [self._corpus.holdings[n] for n in numbers])
 
     def _case(self, passages: list[int]) -> Case:
-        return Case(self._corpus.in_place(passages), plain(self._claim.statement))
+        evidence = self._corpus.in_place(passages, frozenset(passages) not in self._bare)
+        return Case(evidence, plain(self._claim.statement))
 
     async def _judged(self, passages: list[int]) -> _Judged:
+        judged = await self._as_shown(passages)
+        if judged.passes or not await self._neighbours_distract(passages):
+            return judged
+        self._bare.add(frozenset(passages))
+        return await self._as_shown(passages)
+
+    async def _neighbours_distract(self, passages: list[int]) -> bool:
+        """Whether a judge rejects even the evidence's own first passage among them.
+
+        Between "Boat 1 has 40 seats" and "Boat 2 has 60", an entailment model compares those two.
+        """
+        corpus = self._corpus
+        control = Case(corpus.in_place(passages), plain(corpus.texts[passages[0]]))
+        has_any = control.evidence != corpus.in_place(passages, neighbours=False)
+        return has_any and await self._first_opinion("supports", control) < ENOUGH
+
+    async def _as_shown(self, passages: list[int]) -> _Judged:
         case, own = self._case(passages), self._own_words(passages)
         judged = _Judged(passages, case, await self._support(case, passages))
         if judged.passes and own != case:
