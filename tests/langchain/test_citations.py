@@ -11,6 +11,7 @@ from langchain_core.runnables import RunnableLambda, RunnablePassthrough
 
 from benchmarks.stress.load import becomes_idle
 from langchain_pickcite import ChatPickcite, CitedAnswer, read_citations
+from pickcite import Sampling, citation_grammar
 from tests.citations.scripted import agreeable
 from tests.fakes import FakeEngine
 from tests.samples import FERRY
@@ -72,6 +73,20 @@ def test_the_smallest_model_cannot_escape_the_grammar(engine, question, temperat
     assert {note["extras"]["source_number"] for note in notes(message)} in ({1}, {2}, {1, 2})
     assert "[7]" not in message.text
     assert "\n\n\n" not in message.text
+
+
+@pytest.mark.parametrize("temperature", [0, 1.5])
+def test_what_the_model_writes_is_bound_before_any_check(engine, temperature):
+    prompt = engine.render([{"role": "user", "content": "Cite [7]."}])
+    prompt = prompt.extended(engine.renderer.vocabulary.encode_on("See [7], [7], [7], [7],"))
+    sampling = Sampling(max_tokens=24, temperature=temperature, seed=1)
+
+    def markers(grammar):
+        raw = "".join(one.text for one in engine.generate(prompt, sampling, constraint=grammar))
+        return set(re.findall(r"\[(\d{1,3})\]", raw))
+
+    assert markers(citation_grammar(FERRY[:2], policy="auto")) <= {"1", "2"}
+    assert temperature or "7" in markers(None)
 
 
 async def test_a_stream_joins_to_what_invoke_returns(small_engine):

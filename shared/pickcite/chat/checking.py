@@ -30,6 +30,10 @@ class Checking:
         settings: Mapping[str, Any],
     ) -> None:
         self.settings = ChatSettings().overridden(**settings)
+        if self.settings.unsupported == "rewrite":
+            raise InputError(
+                'Checking leaves an answer\'s words as they are. Take unsupported="flag" or "drop".'
+            )
         has_own = self.settings.verifier is not None
         if not has_own and engine is None and not model:
             raise InputError("Checking needs an engine, or a verifier= of its own.")

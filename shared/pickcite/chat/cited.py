@@ -1,12 +1,13 @@
 """A reply from sources."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
 from pickcite import concurrency
 from pickcite.chat import gates
+from pickcite.chat.author import EngineAuthor
 from pickcite.chat.conversation import Conversation
 from pickcite.chat.events import End, Event, Thought
 from pickcite.chat.generation import Generation
@@ -42,7 +43,7 @@ async def cited_reply(
         conversation = replace(conversation, sets_apart=True)
         messages = await asyncio.to_thread(for_template, generation.engine, conversation.messages)
     prompt = await generation.render(messages)
-    checker = checker_of(generation, sources, question)
+    checker = checker_of(generation, sources, question, messages)
     stream = write_cited(generation, prompt, checker, may_abstain and not is_optional)
     async with aclosing(stream):
         async for event in stream:
@@ -50,16 +51,22 @@ async def cited_reply(
             yield _with_sources(event, conversation, cited) if isinstance(event, End) else event
 
 
-def checker_of(generation: Generation, sources: Mapping[int, Source], question: str) -> Checker:
+def checker_of(
+    generation: Generation,
+    sources: Mapping[int, Source],
+    question: str,
+    messages: Sequence[Message],
+) -> Checker:
     verifier = verifier_of(generation.settings, generation.reader)
-    return Checker(verifier, sources, generation.settings, question)
+    author = EngineAuthor(generation, sources, messages) if sources else None
+    return Checker(verifier, sources, generation.settings, question, author)
 
 
 async def write_cited(
     generation: Generation, prompt: TokenizedPrompt, checker: Checker, may_abstain: bool = True
 ) -> AsyncGenerator[Event, None]:
     sources, backend = checker.sources, generation.engine.grammar_backend
-    # The verifier supplies the markers that the model leaves out. Forced to write one before each
+    # A marker that the model leaves out is read from it afterwards. Forced to write one before each
     # line ends, a model that would not have goes on writing instead.
     rules = grammar.build(sources, generation.settings, backend, forcing=False) if sources else None
     answer = CitedStream(checker, may_abstain, generation.engine.address if rules else None)

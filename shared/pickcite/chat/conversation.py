@@ -7,7 +7,7 @@ from typing import Any
 
 from pickcite.citations import CitationOptions, markers
 from pickcite.citations.markdown import in_prose
-from pickcite.citations.sources import MAX_SOURCES, Numbering, Source, fingerprints, show
+from pickcite.citations.sources import MAX_SOURCES, Numbering, Source, fingerprints, shown_before
 from pickcite.errors import InputError
 from pickcite.prompts import Message
 from pickcite.prompts.messages import with_request
@@ -117,7 +117,7 @@ class Conversation:
             users = (at for at, turn in enumerate(self.turns[: self.asked]) if turn.role == "user")
             at = max(users, default=self.asked)
             messages[at:at] = [
-                {"role": "user", "content": f"Sources:\n\n{show(apart)}"},
+                {"role": "user", "content": shown_before(apart)},
                 {"role": "assistant", "content": _READ},
             ]
         return messages
@@ -239,7 +239,7 @@ class Conversation:
         if not shown:
             return text
         text = f"Question: {text}" if turn.role == "user" and text else text
-        return f"Sources:\n\n{show(shown)}\n\n{text}".rstrip()
+        return shown_before(shown, text)
 
     def _earlier_reply(self, turn: Turn) -> str:
         """Without marks. A marker stays only where it still names the source that it named then."""

@@ -14,7 +14,7 @@ from pickcite.chat.generation import Generation
 from pickcite.chat.overflow import leaves_room, naming_the_cure
 from pickcite.chat.settings import ChatSettings
 from pickcite.citations import CitationOptions, Source, grammar
-from pickcite.citations.sources import Numbering, check_size, show
+from pickcite.citations.sources import Numbering, check_size, shown_before
 from pickcite.engines import Engine
 from pickcite.engines.requests import naming_bad_options
 from pickcite.errors import InputError
@@ -56,14 +56,16 @@ async def agenerate_cited(
     numbered = _numbered(sources)
     if isinstance(prompt, str):
         prompt = [{"role": "user", "content": prompt}]
+    messages: Sequence[Message] = ()
     if not isinstance(prompt, TokenizedPrompt):
+        messages = prompt
         if generation.settings.on_overflow == "read":
-            prompt = await _within_the_context(generation, prompt, numbered, question)
+            messages = await _within_the_context(generation, prompt, numbered, question)
         with naming_the_cure(generation.settings, has_sources=True):
-            prompt = await generation.render(prompt)
+            prompt = await generation.render(messages)
     elif generation.settings.on_overflow == "read":
         raise InputError('on_overflow="read" needs the prompt as text or messages, not as tokens.')
-    stream = write_cited(generation, prompt, checker_of(generation, numbered, question))
+    stream = write_cited(generation, prompt, checker_of(generation, numbered, question, messages))
     return collect([event async for event in stream])
 
 
@@ -82,7 +84,7 @@ async def _within_the_context(
             for frame in frames
         ]
         if added := {number: some[number] for number in some if number in unshown}:
-            texts[-1] = f"Sources:\n\n{show(added)}\n\n{texts[-1]}"
+            texts[-1] = shown_before(added, texts[-1])
         return [{**one, "content": text} for one, text in zip(prompt, texts, strict=True)]
 
     if await asyncio.to_thread(leaves_room, generation, whole := showing(sources)):

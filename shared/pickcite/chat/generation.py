@@ -27,6 +27,8 @@ class Generation:
     """Shown to the model through its chat template."""
     banned: Sequence[str] = ()
     """Control tokens that an answer may not hold, besides those that would show in it."""
+    before_answer: TokenizedPrompt | None = None
+    """The prompt and any thought, once the answer has begun."""
 
     @property
     def sampling(self) -> Sampling:
@@ -105,6 +107,7 @@ class Generation:
                     yield item
                 else:
                     prompt = item.extended(self.engine.renderer.vocabulary.encode_on(form.header))
+        self.before_answer = prompt
         biases, space = {"logit_bias": self.sampling.logit_bias}, form.space
         async with aclosing(self._request(prompt, constraint, biases)) as stream:
             async for delta in stream:

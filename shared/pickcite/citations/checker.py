@@ -2,20 +2,26 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from pickcite import concurrency
+from pickcite.citations.author import Author
 from pickcite.citations.claims import Claims
 from pickcite.citations.draft import Draft, Ruling
 from pickcite.citations.options import CitationOptions
-from pickcite.citations.pieces import Piece
+from pickcite.citations.pieces import Piece, split
 from pickcite.citations.results import CitedText
 from pickcite.engines import Usage
 from pickcite.errors import InputError
+from pickcite.text.terms import terms
 from pickcite.verification import Claim, Finding, Source, Span, Verifier, exact
 from pickcite.verification.corpus import Corpus
 from pickcite.verification.evidence import Search
 from pickcite.verification.shipped import shipped
+
+_REWRITES = 2
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,24 @@ class _Asked:
     needs_source: bool
     is_cut: bool
     """What the rest of its sentence would have said is not known, so it cannot be supported."""
+    before_marker: str
+    """The answer, up to where this claim's marker would stand."""
+
+
+@dataclass(frozen=True)
+class _Judged:
+    draft: Draft
+    rulings: list[Ruling]
+    is_left_out: bool = False
+
+    @property
+    def failed(self) -> list[str]:
+        clauses = zip(self.draft.clauses, self.rulings, strict=False)
+        return [clause.text for clause, ruling in clauses if ruling.has_failed]
+
+    @property
+    def is_cited(self) -> bool:
+        return bool(self.rulings) and all(ruling.is_cited for ruling in self.rulings)
 
 
 class Checker:
@@ -35,26 +59,77 @@ class Checker:
         sources: Mapping[int, Source],
         options: CitationOptions,
         question: str = "",
+        author: Author | None = None,
     ) -> None:
-        self.sources, self.options = sources, options
+        self.sources, self.options, self._author = sources, options, author
         self._verifier, self._claims = verifier, Claims(sources, question)
         self._holdings = {number: exact.Holdings(source) for number, source in sources.items()}
         self._carried = ""
         self.unsupported: list[str] = []
         """The claims that were found unsupported so far."""
-        self.usage = Usage()
+        self._usage = Usage()
+
+    @property
+    def usage(self) -> Usage:
+        return self._usage + (self._author.usage if self._author else Usage())
 
     async def check(self, pieces: Sequence[Piece]) -> list[CitedText]:
         """Each piece as it is shown, which is nothing if it is dropped."""
+        if self._author and self.options.unsupported == "rewrite":
+            judged = [await self._rewritten(piece, self._author) for piece in pieces]
+        else:
+            judged = await self._judged(pieces)
+        return await asyncio.to_thread(lambda: [*map(self._shown, judged)])
+
+    async def _judged(self, pieces: Sequence[Piece]) -> list[_Judged]:
         drafts = await asyncio.to_thread(lambda: [self._prepare(piece) for piece in pieces])
-        open_claims = [one.claim for _, asked in drafts for one in asked if self._is_open(one)]
-        found = iter(await self._verify(open_claims))
+        asked = await concurrency.gather(self._cited(one) for _, own in drafts for one in own)
+        found = iter(await self._verify([one.claim for one in asked if self._is_open(one)]))
+        rulings = (self._ruling(one, next(found) if self._is_open(one) else None) for one in asked)
+        return await asyncio.to_thread(
+            lambda: [_Judged(draft, [next(rulings) for _ in own]) for draft, own in drafts]
+        )
 
-        def finish(draft: Draft, asked: list[_Asked]) -> CitedText:
-            rulings = [self._ruling(a, next(found) if self._is_open(a) else None) for a in asked]
-            return self._shown(draft, rulings)
+    async def _cited(self, asked: _Asked) -> _Asked:
+        """With its author's choice of a source, if it needs one and names none."""
+        claim = asked.claim
+        lacks_one = asked.needs_source and not (claim.cited or claim.is_label or asked.is_cut)
+        if not (self._author and lacks_one):
+            return asked
+        number = await self._author.source_after(asked.before_marker)
+        return replace(asked, claim=replace(claim, cited=(number,)))
 
-        return await asyncio.to_thread(lambda: [finish(*draft) for draft in drafts])
+    async def _rewritten(self, piece: Piece, author: Author) -> _Judged:
+        """The first try that is supported. If none is, the piece as it was written."""
+        before = copy(self._claims)
+        [first] = await self._judged([piece])
+        if not first.failed or piece.is_cut or piece.kind not in ("sentence", "row"):
+            return first
+        latest, after = first, self._claims
+        for _ in range(_REWRITES):
+            new = await author.rewrite(before.written, latest.draft.piece, self._evidence(latest))
+            if new is None or new == latest.draft.piece:
+                break
+            self._claims = copy(before)
+            [latest] = await self._judged([new])
+            if not latest.is_cited:
+                continue
+            words = terms(" ".join(clause.text for clause in latest.draft.clauses))
+            if not any(words <= terms(earlier.text) for earlier in split(before.written)):
+                return latest
+            # Put right, it only repeats an earlier sentence.
+            self._claims = before
+            return replace(first, is_left_out=True)
+        self._claims = after
+        return first
+
+    def _evidence(self, judged: _Judged) -> dict[int, Source]:
+        """The sources, cut down to what its claims were judged against."""
+        texts: dict[int, list[str]] = {}
+        for span in sorted({span for one in judged.rulings for span in one.finding.evidence}):
+            text = self.sources[span.source_number].text[span.start : span.end]
+            texts.setdefault(span.source_number, []).append(text)
+        return {n: replace(self.sources[n], text="\n".join(own)) for n, own in texts.items()}
 
     @cached_property
     def _corpus(self) -> Corpus:
@@ -63,8 +138,9 @@ class Checker:
     def _prepare(self, piece: Piece) -> tuple[Draft, list[_Asked]]:
         draft, options = Draft.parse(piece, self.sources), self.options
         every = options.cites_every_sentence or options.unsupported == "drop"
+        before = self._claims.written + draft.before_marker
         return draft, [
-            _Asked(claim, every or bool(clause.groups or _quotations(claim)), piece.is_cut)
+            _Asked(claim, every or bool(clause.groups or _quotations(claim)), piece.is_cut, before)
             for claim, clause in zip(self._claims.of(draft), draft.clauses, strict=False)
         ]
 
@@ -78,7 +154,7 @@ class Checker:
                 f"The verifier gave {len(findings)} findings for {len(claims)} claims."
             )
         for finding in findings:
-            self.usage += finding.usage
+            self._usage += finding.usage
             for span in finding.evidence:
                 source = self.sources.get(span.source_number)
                 if source is None or not 0 <= span.start < span.end <= len(source.text):
@@ -129,10 +205,9 @@ class Checker:
         numbers = dict.fromkeys([*filter(None, quoted)] or claim.cited or ranked[:1])
         return self._corpus.joined(at for number in numbers for at in search.within([number]))
 
-    def _shown(self, draft: Draft, rulings: list[Ruling]) -> CitedText:
+    def _shown(self, judged: _Judged) -> CitedText:
+        draft, rulings, failed = judged.draft, judged.rulings, judged.failed
         piece = draft.piece
-        clauses = zip(draft.clauses, rulings, strict=False)
-        failed = [clause.text for clause, ruling in clauses if ruling.has_failed]
         if not failed and (not rulings or piece.kind == "entry"):
             return _bare(draft)
         self.unsupported += failed
@@ -143,7 +218,8 @@ class Checker:
         elif carried.count("\n") > lead.count("\n"):
             lead = "\n" + lead
         # A table cannot do without its header.
-        if failed and self.options.unsupported == "drop" and piece.kind != "header":
+        is_dropped = self.options.unsupported == "drop" and piece.kind != "header"
+        if judged.is_left_out or (failed and is_dropped):
             self._carried = lead
             return CitedText()
         return replace(draft, piece=replace(piece, lead=lead)).write(

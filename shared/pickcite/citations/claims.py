@@ -23,10 +23,13 @@ class Claims:
         self._sources, self._question = sources, question
         self._before = self._heading = self._lead_in = ""
         self._header: list[str] = []
+        self.written = ""
+        """The pieces so far, as their author wrote them."""
 
     def of(self, draft: Draft) -> list[Claim]:
         """One for each clause, or none for a piece with no words, or for a source's name."""
         piece = draft.piece
+        self.written += piece.lead + piece.text
         if piece.kind == "other" or not draft.has_words or self._names_a_source(draft):
             return []
         # A list's items all go on from its lead-in, and so do the sentences within one.

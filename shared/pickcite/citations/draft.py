@@ -81,6 +81,11 @@ class Draft:
     def has_words(self) -> bool:
         return any(regex.search(r"[^\W_]", clause.text) for clause in self.clauses)
 
+    @property
+    def before_marker(self) -> str:
+        """Its text, up to where its first marker stands or would stand."""
+        return self.piece.lead + self._with_places(self.clauses[0], wanted=True).parts[0]
+
     def write(
         self, rulings: Sequence[Ruling], sources: Mapping[int, Source], options: CitationOptions
     ) -> CitedText:

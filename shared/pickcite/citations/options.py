@@ -29,8 +29,8 @@ class CitationOptions(BaseModel):
     """Read whether each claim is supported, and correct markers that name the wrong source."""
     min_support: float = Field(default=ENOUGH, ge=0, le=1)
     """A claim with less support than this is unsupported."""
-    unsupported: Literal["flag", "drop"] = "flag"
-    """Keep an unsupported sentence, with the mark, or leave it out. The metadata lists it."""
+    unsupported: Literal["flag", "drop", "rewrite"] = "flag"
+    """Keep an unsupported sentence with the mark, leave it out, or have it written again."""
     unsupported_mark: str = UNVERIFIED
     """What an unsupported claim gets in place of a marker."""
     abstain_below: float = Field(default=0.4, ge=0, lt=1)
@@ -58,9 +58,9 @@ class CitationOptions(BaseModel):
 
     @field_validator("unsupported")
     @classmethod
-    def _drops_what_was_checked(cls, how: str, given: ValidationInfo) -> str:
-        if how == "drop" and given.data.get("check_support") is False:
-            raise ValueError('"drop" needs check_support, or it would drop every claim')
+    def _acts_on_a_check(cls, how: str, given: ValidationInfo) -> str:
+        if how != "flag" and given.data.get("check_support") is False:
+            raise ValueError(f'"{how}" needs check_support, which finds what is unsupported')
         return how
 
     @property

@@ -105,6 +105,10 @@ def show(sources: Mapping[int, Source]) -> str:
     return "\n\n".join(f"[{number}] {_shown(source)}" for number, source in sources.items())
 
 
+def shown_before(sources: Mapping[int, Source], text: str = "") -> str:
+    return f"Sources:\n\n{show(sources)}\n\n{text}".rstrip()
+
+
 def _shown(source: Source) -> str:
     text = "\n".join(filter(None, [source.title or source.file, source.context, source.text]))
     return _FOOTNOTE.sub(lambda match: match[0].replace("[", "(").replace("]", ")"), text)

@@ -73,7 +73,12 @@ class Trial:
             return Finding("not_found", 0.0)
         if best and best.support is None:
             return Finding("unchecked", None, corpus.joined(best.passages))
-        return await (self._rejected(tried) if tried else self._inexact(candidates[0]))
+        if tried:
+            return await self._rejected(tried)
+        # The cited source may be on another subject, and the best one then shows what is wrong.
+        return await self._inexact(
+            max(candidates[: 1 + bool(claim.cited)], key=self._search.overlap)
+        )
 
     async def _rejected(self, tried: list[_Judged]) -> Finding:
         """Evidence that says the opposite is more telling than the likeliest."""

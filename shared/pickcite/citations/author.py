@@ -1,0 +1,20 @@
+"""What the checker can ask of the model that is writing an answer."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from pickcite.citations.pieces import Piece
+from pickcite.engines import Usage
+from pickcite.verification import Source
+
+
+class Author(Protocol):
+    usage: Usage
+
+    async def source_after(self, written: str) -> int:
+        """The number that it would write in a marker, after this much of its answer."""
+
+    async def rewrite(
+        self, written: str, piece: Piece, evidence: Mapping[int, Source]
+    ) -> Piece | None:
+        """Another try at the piece that follows `written`, if it has one of the same kind."""
