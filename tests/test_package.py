@@ -31,7 +31,8 @@ PUBLIC = {
     "LengthRouter MultiLabelClassifier NoRouteError PickciteDecisions Route Router "
     "TokenProducer ToolRouterMiddleware read_citations",
     "llama_index_pickcite": "CitationEvaluator CitedChatEngine CitedQueryEngine CitedResponse "
-    "CitedSynthesizer DecisionRerank DecisionSelector DecisionToolRetriever Pickcite",
+    "CitedRouterQueryEngine CitedSynthesizer DecisionRerank DecisionSelector "
+    "DecisionToolRetriever Pickcite",
 }
 
 

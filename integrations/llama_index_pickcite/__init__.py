@@ -13,6 +13,7 @@ from llama_index_pickcite.llms import Pickcite
 from llama_index_pickcite.postprocessors import DecisionRerank
 from llama_index_pickcite.query_engines import CitedQueryEngine
 from llama_index_pickcite.responses import CitedResponse
+from llama_index_pickcite.routers import CitedRouterQueryEngine
 from llama_index_pickcite.selectors import DecisionSelector
 from llama_index_pickcite.synthesizers import CitedSynthesizer
 from llama_index_pickcite.tool_retrievers import DecisionToolRetriever
@@ -22,6 +23,7 @@ __all__ = [
     "CitedChatEngine",
     "CitedQueryEngine",
     "CitedResponse",
+    "CitedRouterQueryEngine",
     "CitedSynthesizer",
     "DecisionRerank",
     "DecisionSelector",

@@ -141,12 +141,14 @@ class CitedSynthesizer(BaseSynthesizer):
         on_overflow, others = self._on_overflow, list[NodeWithScore]()
         if additional:
             # From sub-questions or steps, whose answers come as bare nodes. Those are no evidence.
-            others = [node for node in nodes if not (node.node.ref_doc_id or node.metadata)]
-            own = (node for node in (*nodes, *additional) if all(node is not o for o in others))
-            nodes, on_overflow = (
-                [*{node.node_id: node for node in own}.values()],
-                on_overflow or "read",
-            )
+            own: dict[str, NodeWithScore] = {}
+            for node in nodes:
+                if node.node.ref_doc_id or node.metadata:
+                    own[node.node_id] = node
+                else:
+                    others.append(node)
+            own |= {node.node_id: node for node in additional}
+            nodes, on_overflow = [*own.values()], on_overflow or "read"
         llm, count = self._pickcite, len(nodes)
         system = [ChatMessage(llm.system_prompt, role="system")] if llm.system_prompt else []
         messages = [*system, *map(_uncited, history), ChatMessage(str(query))]
