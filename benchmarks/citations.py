@@ -1,28 +1,45 @@
 """Cited answers, beside the same model writing freely and beside word overlap with no model."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import aclosing
 from functools import partial
-from statistics import mean
+from statistics import mean, median
 from typing import Any
 
 import regex
+from langchain_core.documents import Document
 from scipy.stats import binomtest
 
-from benchmarks.harness import Bench, Row, encoder, parser, seconds, share
+from benchmarks.harness import Bench, Row, parser, seconds, share
+from benchmarks.judges import Panel, SavedJudge, entailment_judge
+from benchmarks.outside_judge import unsupported
 from langchain_pickcite import ChatPickcite, read_citations
-from pickcite import Engine
-from pickcite.citations import Source
+from pickcite import Engine, Sampling, citation_grammar
+from pickcite.chat.conversation import Conversation, Turn
+from pickcite.citations import CitationOptions, Source
+from pickcite.citations.sources import shown_before
+from pickcite.decisions import Reader
 from pickcite.verification.corpus import Corpus
+from pickcite.verification.engine import EngineJudge
+from pickcite.verification.entailment import DEFAULT
 
 MAX_TOKENS = 96
 CONVERSATION_TOKENS = 192
 PEER_ROWS = 50
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# So many rows' prompts stay in the engine's cache together.
+WIDTH = 10
 
 
 def texts_of(row: Row) -> list[str]:
     return [source["text"] for source in row["sources"]]
+
+
+def sources_of(row: Row) -> list[Source]:
+    """With their titles, where those tell them apart."""
+    is_named = len({one.get("title") for one in row["sources"]}) > 1
+    return [Source(one["text"], title=one["title"] if is_named else None) for one in row["sources"]]
 
 
 def unmarked(text: str) -> str:
@@ -37,10 +54,20 @@ def cited_numbers(text: str) -> list[str]:
     return regex.findall(r"\[(\d+)\]", text)
 
 
+def _ours(row: Row) -> dict[str, Any]:
+    documents = [Document(one.text, metadata={"title": one.title}) for one in sources_of(row)]
+    return {"input": [*row.get("history", ()), ("user", row["question"])], "documents": documents}
+
+
+def _free(row: Row) -> dict[str, Any]:
+    """The same sources and question, and no request, grammar or check."""
+    asked = shown_before(dict(enumerate(sources_of(row), 1)), f"Question: {row['question']}")
+    return {"input": [*row.get("history", ()), ("user", asked)]}
+
+
 async def cite(bench: Bench, row: Row, max_tokens: int = MAX_TOKENS, **settings: Any) -> Row:
     llm = ChatPickcite(engine=bench.engine, max_tokens=max_tokens, **settings)
-    messages = [*row.get("history", ()), ("user", row["question"])]
-    message = await llm.ainvoke(messages, documents=texts_of(row))
+    message = await llm.ainvoke(**_ours(row))
     answer = read_citations(message)
     return {
         "text": answer.text,
@@ -50,13 +77,24 @@ async def cite(bench: Bench, row: Row, max_tokens: int = MAX_TOKENS, **settings:
     }
 
 
-async def cite_and_write(bench: Bench, row: Row, max_tokens: int = MAX_TOKENS) -> Row:
-    """The free answer has the same sources and question, and no request, grammar or check."""
-    result = await cite(bench, row, max_tokens)
-    shown = "\n\n".join(f"[{n}] {text}" for n, text in enumerate(texts_of(row), 1))
-    asked = ("user", f"Sources:\n\n{shown}\n\nQuestion: {row['question']}")
+async def write(bench: Bench, row: Row, max_tokens: int = MAX_TOKENS) -> Row:
     llm = ChatPickcite(engine=bench.engine, max_tokens=max_tokens)
-    return result | {"free": str((await llm.ainvoke([*row.get("history", ()), asked])).text)}
+    return {"free": str((await llm.ainvoke(**_free(row))).text)}
+
+
+async def cite_and_write(bench: Bench, row: Row, max_tokens: int = MAX_TOKENS) -> Row:
+    return await cite(bench, row, max_tokens) | await write(bench, row, max_tokens)
+
+
+async def first_words(bench: Bench, row: Row) -> Row:
+    """Ours comes second and finds the sources cached, so its time is what it adds."""
+    llm, found = ChatPickcite(engine=bench.engine, max_tokens=MAX_TOKENS), {}
+    for name, call in (("free_seconds", _free(row)), ("added_seconds", _ours(row))):
+        started = time.perf_counter()
+        async with aclosing(llm.astream(**call)) as stream:  # type: ignore[type-var]
+            await anext(chunk async for chunk in stream if chunk.text)
+            found[name] = time.perf_counter() - started
+    return found
 
 
 def by_overlap(row: Row) -> str:
@@ -72,7 +110,11 @@ def summary(results: Sequence[Row]) -> str:
 
 
 def quality(bench: Bench, name: str, count: int) -> None:
-    results = bench.run(name, bench.rows(name)[:count], partial(cite_and_write, bench))
+    rows, results, timed = bench.rows(name)[:count], [], []
+    for at in range(0, len(rows), WIDTH):
+        some = rows[at : at + WIDTH]
+        timed += bench.run(f"{name}-first-word", some, partial(first_words, bench), width=1)
+        results += bench.run(name, some, partial(cite_and_write, bench))
     holds = [bool(r["evidence"]) and holds_answer(r["evidence"][0], r) for r in results]
     pairs = [(holds_answer(r["text"], r), holds_answer(r["free"], r)) for r in results]
     lost, won = pairs.count((False, True)), pairs.count((True, False))
@@ -84,6 +126,9 @@ def quality(bench: Bench, name: str, count: int) -> None:
         f"  free answer right {share([free for _, free in pairs])}: "
         f"{lost} lost, {won} won, sign test p={p_value:.2f}"
     )
+    free, added = (median(r[key] for r in timed) for key in ("free_seconds", "added_seconds"))
+    ratio = median(1 + r["added_seconds"] / r["free_seconds"] for r in timed)
+    print(f"  first word: {free:.1f} s free, and {added:.1f} s more: {ratio:.2f} times")
 
 
 def word_f1(text: str, reference: str) -> float:
@@ -91,30 +136,97 @@ def word_f1(text: str, reference: str) -> float:
     return 2 * (said & wanted).total() / (said.total() + wanted.total())
 
 
+def _answerable(bench: Bench, name: str, count: int, split: str = "test") -> list[Row]:
+    rows = bench.rows(name, split)
+    return [row for row in rows if row["answerability"] != "unanswerable"][:count]
+
+
 def conversation(bench: Bench, name: str, count: int) -> None:
-    rows = [row for row in bench.rows(name) if row["answerability"] != "unanswerable"][:count]
-    results = bench.run(name, rows, partial(cite_and_write, bench, max_tokens=CONVERSATION_TOKENS))
-    ours, free = (mean(word_f1(r[k], r["reference"]) for r in results) for k in ("text", "free"))
+    engine = SavedJudge(
+        "engine", bench.engine.model, lambda: EngineJudge(Reader(bench.engine)), bench.results
+    )
+    # The default verifier with its reads saved, as both answers have many of the same sentences.
+    verifier = Panel(entailment_judge(DEFAULT, bench.results), engine)
+    cited = partial(cite, bench, max_tokens=CONVERSATION_TOKENS, verifier=verifier)
+
+    async def measure(row: Row) -> Row:
+        flagged = await cited(row)
+        has_failed = CitationOptions().unsupported_mark in flagged["text"]
+        again = await cited(row, unsupported="rewrite") if has_failed else flagged
+        return flagged | {"rewrite": again["text"]} | await write(bench, row, CONVERSATION_TOKENS)
+
+    results = bench.run(name, _answerable(bench, name, count), measure, WIDTH)
+    print(f"{name}, {len(results)} rows")
+    for key in ("free", "text", "rewrite"):
+        said = [r for r in results if key == "free" or not r["abstained"]]
+        judged = [x for r in said for x in unsupported(unmarked(r[key]), sources_of(r), bench)]
+        print(
+            f"  {key}: word F1 {mean(word_f1(r[key], r['reference']) for r in results):.3f}, "
+            f"{sum(judged)} unsupported sentences, which is {share(judged)}"
+        )
     gold = [n in r["gold_sources"] for r in results for n in cited_numbers(r["text"])]
-    print(f"{name}: word F1 {ours:.3f}, free {free:.3f}, on {len(results)} rows")
-    print(f"  markers that name a gold passage {share(gold)}")
-    print(f"  word overlap's source {share([by_overlap(r) in r['gold_sources'] for r in rows])}")
+    by_words = [by_overlap(r) in r["gold_sources"] for r in results]
+    print(f"  markers that name a gold passage {share(gold)}, word overlap's {share(by_words)}")
     print(f"  abstains when it should not {share([r['abstained'] for r in results])}")
+
+
+def markers(bench: Bench, name: str, count: int) -> None:
+    """Unchecked, on calibration rows: the read, or markers that are asked for and forced."""
+
+    async def measure(row: Row) -> Row:
+        read = await cite(bench, row, CONVERSATION_TOKENS, check_support=False, abstain_below=0)
+        turns = [Turn(one["role"], one["content"]) for one in row["history"]]
+        asked = Conversation([*turns, Turn("user", row["question"])], sources_of(row), False)
+        prompt = bench.engine.render(
+            asked.requesting(asked.messages, CitationOptions(policy="auto")),
+            chat_template_kwargs={"enable_thinking": False},
+        )
+        stream = bench.engine.agenerate(
+            prompt,
+            Sampling(max_tokens=CONVERSATION_TOKENS),
+            constraint=citation_grammar(sources_of(row)),
+        )
+        return {"read": read["text"], "grammar": "".join([one.text async for one in stream])}
+
+    rows = _answerable(bench, name, count, "calibration")
+    results = bench.run(f"{name}-markers", rows, measure, WIDTH)
+    for key in ("read", "grammar"):
+        gold = [n in r["gold_sources"] for r in results for n in cited_numbers(r[key])]
+        print(
+            f"{name}, {key}: word F1 {mean(word_f1(r[key], r['reference']) for r in results):.3f}, "
+            f"{mean(len(r[key]) for r in results):.0f} characters, gold markers {share(gold)}"
+        )
+
+
+def says_no(text: str) -> bool:
+    """By its first sentence."""
+    first = regex.split(r"(?<=[.!?])\s", text.strip(), maxsplit=1)[0]
+    return (
+        regex.match(r"(?is)(?!\W*yes\b).*(?:\b(?:no|not|never|cannot)|n['’]t)\b", first) is not None
+    )
+
+
+def denials(bench: Bench, name: str, count: int) -> None:
+    rows = []
+    for row in [row for row in bench.rows(name) if row["label"] == "no"][:count]:
+        passage, _, question = row["text"].removeprefix("Passage: ").rpartition("\nQuestion: ")
+        rows.append({"id": row["id"], "question": question, "sources": [{"text": passage}]})
+    results = bench.run(f"{name}-no", rows, partial(cite_and_write, bench))
+    print(
+        f"{name}, where the answer is no: abstains {share([r['abstained'] for r in results])}, "
+        f"right {share([says_no(r['text']) and not r['abstained'] for r in results])}, "
+        f"free {share([says_no(r['free']) for r in results])}"
+    )
 
 
 def unanswerable(bench: Bench, name: str, count: int) -> None:
     rows = [row for row in bench.rows(name) if row["answerability"] == "unanswerable"][:count]
-    results = bench.run(f"{name}-unanswerable", rows, partial(_abstains, bench))
+    results = bench.run(f"{name}-unanswerable", rows, partial(cite, bench), WIDTH)
     print(f"{name}: abstains when it should {share([r['abstained'] for r in results])}")
 
 
-async def _abstains(bench: Bench, row: Row) -> Row:
-    # This leaves out the replies that decline in the model's own words, to save their time.
-    return await cite(bench, row, max_tokens=1, check_support=False)
-
-
 def abstention(bench: Bench, name: str, count: int) -> None:
-    results = bench.run(name, bench.rows(name)[:count], partial(_abstains, bench))
+    results = bench.run(name, bench.rows(name)[:count], partial(cite, bench), WIDTH)
     should, should_not = (
         [r["abstained"] for r in results if bool(r["answers"]) == has] for has in (False, True)
     )
@@ -124,7 +236,7 @@ def abstention(bench: Bench, name: str, count: int) -> None:
 
 
 def multi_source(bench: Bench, name: str, count: int) -> None:
-    results = bench.run(name, bench.rows(name)[:count], partial(cite, bench))
+    results = bench.run(name, bench.rows(name)[:count], partial(cite, bench), WIDTH)
     pairs = [(set(cited_numbers(r["text"])), set(r["gold_sources"])) for r in results]
     precision = [number in gold for cited, gold in pairs for number in cited]
     recall = [number in cited for cited, gold in pairs for number in gold]
@@ -132,8 +244,7 @@ def multi_source(bench: Bench, name: str, count: int) -> None:
 
 
 def languages(bench: Bench, name: str, count: int) -> None:
-    measure = partial(cite, bench, embeddings=encoder(MULTILINGUAL))
-    results = bench.run(name, bench.rows(name)[:count], measure)
+    results = bench.run(name, bench.rows(name)[:count], partial(cite, bench), WIDTH)
     print(f"{name}: {summary(results)}")
     print(f"  word overlap's source {share([by_overlap(r) == r['gold_source'] for r in results])}")
 
@@ -182,10 +293,12 @@ def peer(bench: Bench, name: str, count: int) -> None:
 PARTS = {
     "quality": (quality, ["xquad_en"]),
     "conversation": (conversation, ["mtrag_turns"]),
+    "markers": (markers, ["mtrag_turns"]),
+    "denials": (denials, ["boolq"]),
     "unanswerable": (unanswerable, ["mtrag_turns"]),
     "abstention": (abstention, ["squad2"]),
     "multi_source": (multi_source, ["hotpotqa"]),
-    "languages": (languages, ["xquad_de", "xquad_zh", "xquad_ar", "xquad_hi"]),
+    "languages": (languages, ["xquad_ar", "xquad_hi"]),
     "citeformer": (peer, ["xquad_en"]),
 }
 
