@@ -49,7 +49,9 @@ class FakeEngine(Engine):
         for read in reads:
             prompt = decode(read.prompt.token_ids)
             weights = [self.weigh(prompt, decode([*read.reply, label])) for label in read.labels]
-            logprobs = tuple(math.log(weight / sum(weights)) for weight in weights)
+            # A lone label is weighed against all the other tokens, which have a weight of 9.
+            total = sum(weights) + 9 * (len(weights) == 1)
+            logprobs = tuple(math.log(weight / total) for weight in weights)
             readings.append(Reading(logprobs, read.labels[0], Usage(len(prompt), 1)))
         return readings
 

@@ -1,6 +1,7 @@
 """What is shown of what the model writes."""
 
 import pytest
+import regex
 
 from pickcite import InputError
 from tests.citations.scripted import answer, believing, literally, says
@@ -80,7 +81,7 @@ def test_an_unsupported_sentence_is_flagged_or_dropped():
     ("here", "plain_yes", "plain_no", "abstains"),
     [
         (0.3, 0.99, 0.01, True),
-        (0.5, 0.99, 0.01, False),
+        (0.6, 0.99, 0.01, False),
         (0.03, 0.04, 0.001, False),
         (0.002, 0.04, 0.001, True),
         (0.8, 0.999, 0.8, True),
@@ -90,10 +91,32 @@ def test_abstention_allows_for_the_models_leaning(here, plain_yes, plain_no, abs
     def weigh(prompt, reply):
         plain = plain_no if "chess" in prompt or "founded" in prompt else plain_yes
         yes = here if FERRY[0] in prompt else plain
-        return yes if reply == "Y" else 1 - yes
+        return {"U": 9 * (1 - yes) / yes, "B": 1}.get(reply, 1e9)
 
     options = {"uncited_replies": "never", "check_support": False}
     assert answer(TWO, weigh=weigh, **options).end.abstained == abstains
+
+
+@pytest.mark.parametrize(
+    ("question", "shown"),
+    [
+        ("Is the ferry late?", "The ferry leaves at 9.15 [4]."),
+        ("Is the moon round?", "The sources do not answer this."),
+        ("Why is the ferry late?", "The sources do not answer this."),
+    ],
+)
+def test_a_yes_or_no_question_is_answered_where_the_sources_settle_it(question, shown):
+    def weigh(prompt, reply):
+        asked = prompt.rpartition("<|start|>user\n")[2]
+        if "Binary" in prompt:
+            return 999 if (reply == "B") == bool(regex.search('"(Is|Do) ', asked)) else 1
+        is_stated = regex.search(r"Question: (On|Where)", asked)
+        is_settled = "Yes, or No" in asked and regex.search(r"(late|Mondays|eight)\?", asked)
+        return 1 if is_stated or is_settled else 999
+
+    options = {"uncited_replies": "never", "check_support": False}
+    reply = answer("The ferry leaves at 9.15 [4].", weigh=weigh, question=question, **options)
+    assert reply.answer.text == shown
 
 
 @pytest.mark.parametrize(

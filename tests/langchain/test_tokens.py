@@ -45,7 +45,7 @@ def test_a_chat_model_counts_without_loading_its_weights(engine, monkeypatch):
 def test_the_documents_that_fit_are_answered_from_and_one_more_is_not():
     engine, documents = FakeEngine(replies=["It is [1]."], context=700), ["x" * 100] * 10
     producer, llm = TokenProducer(engine=engine), ChatPickcite(engine=engine, abstain_below=0)
-    kept = producer.fitting_documents("Why?", documents, 700, max_tokens=20)
+    kept = producer.fitting_documents("Why?", documents, 700, max_tokens=1)
     assert llm.invoke("Why?", documents=kept, check_support=False).text == "It is [1]."
     with pytest.raises(ContextOverflowError):
         llm.invoke("Why?", documents=documents[: len(kept) + 1])

@@ -13,11 +13,12 @@ from pickcite.prompts import Message
 from pickcite.prompts.messages import with_request
 
 # Told what to do if something is missing, or shown how to cite, a small model refuses or recites.
-_ASK = "Give a complete answer based on the sources."
-# A system message has the say on length and form.
-_ASK_UNDER_RULES = "Answer based on the sources."
-_ONLY = " Do not add facts that they do not state."
-_QUOTE = " Quote their exact words in quotation marks."
+_ASK = "Answer concisely, in the question's language."
+# A system message has the say on length, form and language.
+_ASK_UNDER_RULES = "Answer the question."
+_ONLY = " Use only facts stated above"
+_UNNAMED = ", and do not mention the sources."
+_QUOTE = " Quote the sources' exact words in quotation marks."
 _CITE = " Where you use a source, add its number in square brackets."
 _READ = "I have read the sources."
 _LEFT_OUT = "(These results are no longer shown.)"
@@ -161,7 +162,8 @@ class Conversation:
                 return ""  # The model reports what its tools did, as it was trained to.
             is_ruled = any(turn.role in ("system", "developer") for turn in self.turns)
             request = (_ASK_UNDER_RULES if is_ruled else _ASK) + _ONLY
-            request += {"quotes_only": _QUOTE + _CITE, "auto": _CITE}.get(options.policy or "", "")
+            cited = {"quotes_only": f".{_QUOTE}{_CITE}", "auto": f".{_CITE}"}
+            request += cited.get(options.policy or "", _UNNAMED)
         # Without the question after a tool's result, a model retells the result.
         if self.question and self.messages[-1]["role"] == "tool":
             return f"Question: {self.question.strip()}\n\n{request}"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pickcite.chat.generation import Generation
-from pickcite.decisions.yes_no import YesNo
+from pickcite.decisions.yes_no import WayOut, YesNo
 from pickcite.errors import ContextOverflowError
 from pickcite.prompts import Message
 
@@ -67,16 +67,43 @@ _PLAIN = (
     "Sources:\n\n[1] The museum opens at ten and closes at six. Entry is free on Mondays.\n\n"
     "[2] The river rises in the northern hills. It is 340 kilometres long.\n\nQuestion: {}"
 )
-_ANSWERED = YesNo(
-    "Do the sources contain the answer to this question? Answer Yes or No.",
+_ANSWERED = WayOut(
+    "Reply with the short answer from the sources. If they do not state it, reply with the one "
+    "word Unanswerable.",
     [_PLAIN.format(text) for text in ("On which day is entry free?", "Where does the river rise?")],
     [_PLAIN.format(text) for text in ("Who won the chess match?", "Who founded the museum?")],
+    no="Unanswerable",
 )
-# A task such as "Summarise this", or a keyword, has no answer that a source could contain.
-_DOABLE = replace(
-    _ANSWERED, request="Can this be answered, at least in part, from the sources? Answer Yes or No."
+# A model takes an answer of no for no answer, so a yes-or-no question has a bar of its own.
+_SETTLED = WayOut(
+    "Reply with the short answer from the sources, or Yes, or No. If they do not state it, reply "
+    "with the one word Unanswerable.",
+    [_PLAIN.format(text) for text in ("Is entry free on Mondays?", "Is the museum open at eight?")],
+    [_PLAIN.format(text) for text in ("Was the chess match a draw?", "Do bees sleep in winter?")],
+    no="Unanswerable",
 )
-_QUESTION_MARKS = set("?？؟")
+_BINARY = YesNo(
+    "Label each message as Binary (a yes-or-no question) or Other.",
+    [_SAID.format(text) for text in ("Is the pool heated?", "Do owls hunt by day?")],
+    [_SAID.format(text) for text in ("Who signed it?", "What is the fee for a late return?")],
+    yes="Binary",
+    no="Other",
+    examples=[
+        (_SAID.format(text), binary)
+        for text, binary in {
+            "When does the shop open?": False,
+            "can i pay by card": True,
+            "Does the warranty cover water damage?": True,
+            "Which bus is the fastest?": False,
+            "Gibt es einen Aufzug?": True,
+            "Refund rules": False,
+            "¿Cuánto cuesta el envío?": False,
+            "So it is not free?": True,
+            "who wrote the report": False,
+            "is a tomato the same as a berry": True,
+        }.items()
+    ],
+)
 
 
 async def needs_sources(generation: Generation, message: str) -> bool:
@@ -108,7 +135,13 @@ async def is_answerable(generation: Generation, messages: Sequence[Message], que
     if history[-1]["role"] == "user":
         shown = history.pop()["content"]
         state = shown if shown.rstrip().endswith(question) else f"{shown}\n\n{state}"
-    asked = _ANSWERED if _QUESTION_MARKS & set(question) else _DOABLE
-    found, usage = await asked.probability(replace(generation.reader, history=history), state)
-    generation.usage += usage
-    return found is None or found >= enough
+    reader = replace(generation.reader, history=history)
+
+    async def holds(asked: WayOut) -> bool:
+        found, usage = await asked.probability(reader, state)
+        generation.usage += usage
+        return found is None or found >= enough
+
+    if await holds(_ANSWERED):
+        return True
+    return await _guess(_BINARY, generation, question) is True and await holds(_SETTLED)

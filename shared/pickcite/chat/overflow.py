@@ -60,9 +60,10 @@ async def with_room(generation: Generation, conversation: Conversation) -> Conve
 
     if await asyncio.to_thread(fits, 0):
         return conversation
-    first = await asyncio.to_thread(bisect_left, range(len(earlier) + 1), True, key=fits)
+    starts = range(1, len(earlier) + 1)
+    first = 1 + await asyncio.to_thread(bisect_left, starts, True, key=fits)
     shorter = replace(conversation, first_shown=min(first, len(earlier)))
-    if first <= len(earlier) or settings.on_overflow != "read":
+    if first in starts or settings.on_overflow != "read":
         return shorter
     found = await parts.excerpts(
         generation,

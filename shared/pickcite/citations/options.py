@@ -33,7 +33,7 @@ class CitationOptions(BaseModel):
     """Keep an unsupported sentence with the mark, leave it out, or have it written again."""
     unsupported_mark: str = UNVERIFIED
     """What an unsupported claim gets in place of a marker."""
-    abstain_below: float = Field(default=0.4, ge=0, lt=1)
+    abstain_below: float = Field(default=0.5, ge=0, lt=1)
     """Abstain where it is less likely than this that the sources answer. 0 skips that read."""
 
     instructions: str | None = None

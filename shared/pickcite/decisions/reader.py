@@ -25,6 +25,7 @@ from pickcite.prompts.messages import image_part
 # A lone question comes first, unless the state is longer than both this and the question.
 _LONG_STATE = 400
 _LOW_MASS = 0.5
+SLIGHT_MASS = 0.05
 # So many cost less than a second turn in the engine's queue.
 _FEW_READS = 4
 
@@ -81,6 +82,24 @@ class Reader:
             return replace(answer, usage=Usage())
 
         return await self._once((repr(self.strategy), state, question), ask)
+
+    async def chance_of(
+        self, reply: str, content: str, *, remembered: bool = False
+    ) -> tuple[float, Usage]:
+        """The log-probability that the reply to this turn begins so. Of a slight one, a bound."""
+
+        async def read() -> tuple[float, Usage]:
+            prompt = await asyncio.to_thread(self._prompt, Layout(content, {}))
+            tokens, total, usage = reply_start(self.engine).tokens(reply), 0.0, Usage()
+            for at, token in enumerate(tokens):
+                asked = Read(prompt, (token,), tokens[:at])
+                [reading] = await self.engine.aread([asked], self.scheduling)
+                total, usage = total + reading.logprobs[0], usage + reading.usage
+                if math.exp(total) < SLIGHT_MASS:
+                    break
+            return total, Usage() if remembered else usage
+
+        return await (self._once((reply, content), read) if remembered else read())
 
     async def _delegate(self, state: object, questions: Sequence[Question]) -> list[Answer]:
         own = {
@@ -155,13 +174,16 @@ class Reader:
         return groups, [self._plan(layout, images) for layout in varying]
 
     def _plan(self, layout: Layout, images: Sequence[str] = ()) -> Plan:
+        return self._branch(layout, self._prompt(layout, images))
+
+    def _prompt(self, layout: Layout, images: Sequence[str] = ()) -> TokenizedPrompt:
         start, arguments = reply_start(self.engine), no_thinking(self.chat_template_kwargs)
         if images:  # They come first, so that every question about them finds them cached.
             turn = {"role": "user", "content": [*map(image_part, images), layout.content]}
             prompt = self.engine.render([*self.history, turn], chat_template_kwargs=arguments)
         else:
             prompt = start.turns.render(self.history, layout.content, arguments, layout.shared)
-        return self._branch(layout, start.reached_from(prompt))
+        return start.reached_from(prompt)
 
     def _branch(self, layout: Layout, prompt: TokenizedPrompt) -> Plan:
         start = reply_start(self.engine)

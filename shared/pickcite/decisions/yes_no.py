@@ -7,15 +7,13 @@ from statistics import fmean
 
 from pickcite import concurrency
 from pickcite.decisions.questions import Question
-from pickcite.decisions.reader import Reader
+from pickcite.decisions.reader import SLIGHT_MASS, Reader
 from pickcite.decisions.strategies import Layout
 from pickcite.engines import Usage
 from pickcite.prompts import Message
 
 # The log-odds by which a model should get a plain case right.
 _PLAIN_MARGIN = 2.0
-# With less of the model's probability on yes and no together, their ratio says nothing.
-_MIN_MASS = 0.05
 _QUESTION = Question.yes_no("")
 
 
@@ -78,7 +76,8 @@ class YesNo:
         else:
             [answer] = await reader.ask(state, [question])
         yes, no = (math.log(max(p, math.ulp(0))) for p in answer.probabilities.values())
-        return yes - no if answer.label_mass >= _MIN_MASS else None, answer.usage
+        # With so little of the model's probability on the two together, their ratio says nothing.
+        return yes - no if answer.label_mass >= SLIGHT_MASS else None, answer.usage
 
     def _turns(self) -> list[Message]:
         turns: list[Message] = []
@@ -88,6 +87,16 @@ class YesNo:
                 {"role": "assistant", "content": self.yes if answer else self.no},
             ]
         return turns
+
+
+@dataclass(frozen=True)
+class WayOut(YesNo):
+    """A request with a way out, which is the word `no`. Any other reply counts as yes."""
+
+    async def _read(self, reader: Reader, state: str, constant: bool) -> tuple[float, Usage]:
+        content = f"{state}\n\n{self.request}"
+        no, usage = await reader.chance_of(self.no, content, remembered=constant)
+        return math.log(max(-math.expm1(no), math.ulp(0))) - no, usage
 
 
 @dataclass(frozen=True)
