@@ -120,6 +120,24 @@ def test_a_yes_or_no_question_is_answered_where_the_sources_settle_it(question, 
 
 
 @pytest.mark.parametrize(
+    ("question", "shown"),
+    [
+        ("When does it leave?", "The ferry leaves at 9.15 [4]."),
+        ("Who is the captain?", "The sources do not answer this."),
+    ],
+)
+def test_a_model_that_calls_everything_unanswerable_is_asked_for_a_yes_or_no(question, shown):
+    def weigh(prompt, reply):
+        if "Unanswerable" in prompt:
+            return 999
+        return 999 if (reply == "N") == ("Question: Who" in prompt) else 1
+
+    options = {"uncited_replies": "never", "check_support": False}
+    reply = answer("The ferry leaves at 9.15 [4].", weigh=weigh, question=question, **options)
+    assert reply.answer.text == shown
+
+
+@pytest.mark.parametrize(
     ("written", "how", "shown"),
     [
         ("The sources do not answer this.", "flag", "No idea."),

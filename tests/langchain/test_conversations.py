@@ -238,8 +238,8 @@ def test_the_users_wording_is_not_overridden():
     llm.invoke([SystemMessage("Reply in one word."), QUESTION])
     llm.invoke(QUESTION, instructions="Answer as numbered steps.")
     ours, ruled, theirs = (prompt.partition(QUESTION)[2] for prompt in llm.engine.prompts)
-    assert "concisely" in ours
-    assert "concisely" not in ruled
+    assert "concise" in ours
+    assert "concise" not in ruled
     assert theirs.startswith("\n\nAnswer as numbered steps.<|end|>")
 
 

@@ -13,7 +13,7 @@ from pickcite.prompts import Message
 from pickcite.prompts.messages import with_request
 
 # Told what to do if something is missing, or shown how to cite, a small model refuses or recites.
-_ASK = "Answer concisely, in the question's language."
+_ASK = "Give a concise answer to the question, in its language."
 # A system message has the say on length, form and language.
 _ASK_UNDER_RULES = "Answer the question."
 _ONLY = " Use only facts stated above"

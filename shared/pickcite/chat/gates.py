@@ -74,6 +74,12 @@ _ANSWERED = WayOut(
     [_PLAIN.format(text) for text in ("Who won the chess match?", "Who founded the museum?")],
     no="Unanswerable",
 )
+# For a model that takes the way out at random, as a small one does.
+_DOABLE = YesNo(
+    "Can this be answered, at least in part, from the sources? Answer Yes or No.",
+    _ANSWERED.plain_yes,
+    _ANSWERED.plain_no,
+)
 # A model takes an answer of no for no answer, so a yes-or-no question has a bar of its own.
 _SETTLED = WayOut(
     "Reply with the short answer from the sources, or Yes, or No. If they do not state it, reply "
@@ -137,11 +143,13 @@ async def is_answerable(generation: Generation, messages: Sequence[Message], que
         state = shown if shown.rstrip().endswith(question) else f"{shown}\n\n{state}"
     reader = replace(generation.reader, history=history)
 
-    async def holds(asked: WayOut) -> bool:
+    async def holds(asked: YesNo) -> bool:
         found, usage = await asked.probability(reader, state)
         generation.usage += usage
         return found is None or found >= enough
 
+    if not await _ANSWERED.is_understood(reader):
+        return await holds(_DOABLE)
     if await holds(_ANSWERED):
         return True
     return await _guess(_BINARY, generation, question) is True and await holds(_SETTLED)

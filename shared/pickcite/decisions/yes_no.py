@@ -47,6 +47,11 @@ class YesNo:
         found, usage = await self.log_odds(reader, state)
         return None if found is None else sigmoid(found), usage
 
+    async def is_understood(self, reader: Reader) -> bool:
+        """Whether the model tells the plain cases apart, under some shift."""
+        yes, no = await self._plain(reader)
+        return min(yes) > max(no)
+
     async def _shift(self, reader: Reader) -> float:
         if not self.plain_yes:
             return 0.0
