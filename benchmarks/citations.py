@@ -233,6 +233,8 @@ def abstention(bench: Bench, name: str, count: int) -> None:
     print(
         f"{name}: abstains when it should {share(should)}, when it should not {share(should_not)}"
     )
+    bare = [not cited_numbers(r["text"]) for r in results if not r["answers"]]
+    print(f"  unanswerable rows that get no marker {share(bare)}")
 
 
 def multi_source(bench: Bench, name: str, count: int) -> None:

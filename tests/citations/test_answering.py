@@ -91,7 +91,7 @@ def test_abstention_allows_for_the_models_leaning(here, plain_yes, plain_no, abs
     def weigh(prompt, reply):
         plain = plain_no if "chess" in prompt or "founded" in prompt else plain_yes
         yes = here if FERRY[0] in prompt else plain
-        return {"U": 9 * (1 - yes) / yes, "B": 1}.get(reply, 1e9)
+        return {"U": 9 * (1 - yes) / yes, "Y": yes, "N": 1 - yes, "B": 1}.get(reply, 1e9)
 
     options = {"uncited_replies": "never", "check_support": False}
     assert answer(TWO, weigh=weigh, **options).end.abstained == abstains
@@ -112,7 +112,7 @@ def test_a_yes_or_no_question_is_answered_where_the_sources_settle_it(question, 
             return 999 if (reply == "B") == bool(regex.search('"(Is|Do) ', asked)) else 1
         is_stated = regex.search(r"Question: (On|Where)", asked)
         is_settled = "Yes, or No" in asked and regex.search(r"(late|Mondays|eight)\?", asked)
-        return 1 if is_stated or is_settled else 999
+        return 999 if (reply == "Y") == bool(is_stated or is_settled) else 1
 
     options = {"uncited_replies": "never", "check_support": False}
     reply = answer("The ferry leaves at 9.15 [4].", weigh=weigh, question=question, **options)
@@ -135,6 +135,17 @@ def test_a_model_that_calls_everything_unanswerable_is_asked_for_a_yes_or_no(que
     options = {"uncited_replies": "never", "check_support": False}
     reply = answer("The ferry leaves at 9.15 [4].", weigh=weigh, question=question, **options)
     assert reply.answer.text == shown
+
+
+def test_a_keyword_that_has_no_short_answer_is_not_declined():
+    def weigh(prompt, reply):
+        is_stated = bool(regex.search(r"Question: (On|Where)", prompt))
+        is_doable = is_stated or (reply != "U" and "Question: timetable" in prompt)
+        return 999 if (reply == "Y") == is_doable else 1
+
+    options = {"uncited_replies": "never", "check_support": False}
+    reply = answer("The ferry leaves at 9.15 [4].", weigh=weigh, question="timetable", **options)
+    assert reply.answer.text == "The ferry leaves at 9.15 [4]."
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ _ANSWERED = WayOut(
     [_PLAIN.format(text) for text in ("Who won the chess match?", "Who founded the museum?")],
     no="Unanswerable",
 )
-# For a model that takes the way out at random, as a small one does.
+# A keyword or a complaint has no short answer, and a small model takes the way out at random.
 _DOABLE = YesNo(
     "Can this be answered, at least in part, from the sources? Answer Yes or No.",
     _ANSWERED.plain_yes,
@@ -148,8 +148,9 @@ async def is_answerable(generation: Generation, messages: Sequence[Message], que
         generation.usage += usage
         return found is None or found >= enough
 
-    if not await _ANSWERED.is_understood(reader):
-        return await holds(_DOABLE)
-    if await holds(_ANSWERED):
+    # Every read must say no: a needless answer is checked, but a needless refusal is lost.
+    if await _ANSWERED.is_understood(reader) and await holds(_ANSWERED):
+        return True
+    if await holds(_DOABLE):
         return True
     return await _guess(_BINARY, generation, question) is True and await holds(_SETTLED)
