@@ -80,7 +80,7 @@ async def test_a_follow_up_is_searched_for_as_a_whole_question_and_thanks_with_t
     queries = []
     llm = scripted("When does the ferry leave?", "The ferry leaves at 9.15.", "You're welcome!")
     chat = CitedChat(llm, lambda query: queries.append(query) or DOCUMENTS)
-    history = ["Tell me about the ferry.", ("ai", "It has two decks [1].")]
+    history = ["Tell me about the ferry [2019].", ("ai", "It has two decks [1].")]
     chunks = [
         c async for c in chat.astream({"question": "When does it leave?", "history": history})
     ]
@@ -88,7 +88,7 @@ async def test_a_follow_up_is_searched_for_as_a_whole_question_and_thanks_with_t
     assert chat.invoke([*history, "Thanks!"]).text == "You're welcome!"
     assert queries == [
         "When does the ferry leave? When does it leave?",
-        "Tell me about the ferry. It has two decks. Thanks!",
+        "Tell me about the ferry [2019]. It has two decks. Thanks!",
     ]
     with pytest.raises(InputError, match="'question' or 'messages'"):
         chat.invoke({"query": "?"})

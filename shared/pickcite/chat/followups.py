@@ -73,7 +73,9 @@ async def search_query(source: EngineSource, turns: Sequence[Turn], settings: Ch
 
 
 def _gist(turn: Turn, mark: str) -> str:
-    text = regex.sub(rf" ?(?:{SHAPE})", "", without_marks(turn.text, mark)[:_CHARACTERS])
+    text = without_marks(turn.text, mark)[:_CHARACTERS]
+    if turn.role == "assistant":
+        text = regex.sub(rf" ?(?:{SHAPE})", "", text)
     return " ".join(text.split())
 
 
