@@ -101,18 +101,16 @@ def test_abstention_allows_for_the_models_leaning(here, plain_yes, plain_no, abs
     ("question", "shown"),
     [
         ("Is the ferry late?", "The ferry leaves at 9.15 [4]."),
-        ("Is the moon round?", "The sources do not answer this."),
         ("Why is the ferry late?", "The sources do not answer this."),
     ],
 )
-def test_a_yes_or_no_question_is_answered_where_the_sources_settle_it(question, shown):
+def test_a_yes_or_no_question_is_not_declined_before_it_is_answered(question, shown):
     def weigh(prompt, reply):
         asked = prompt.rpartition("<|start|>user\n")[2]
         if "Binary" in prompt:
             return 999 if (reply == "B") == bool(regex.search('"(Is|Do) ', asked)) else 1
         is_stated = regex.search(r"Question: (On|Where)", asked)
-        is_settled = "Yes, or No" in asked and regex.search(r"(late|Mondays|eight)\?", asked)
-        return 999 if (reply == "Y") == bool(is_stated or is_settled) else 1
+        return 999 if (reply == "Y") == bool(is_stated) else 1
 
     options = {"uncited_replies": "never", "check_support": False}
     reply = answer("The ferry leaves at 9.15 [4].", weigh=weigh, question=question, **options)
@@ -128,8 +126,8 @@ def test_a_yes_or_no_question_is_answered_where_the_sources_settle_it(question, 
 )
 def test_a_model_that_calls_everything_unanswerable_is_asked_for_a_yes_or_no(question, shown):
     def weigh(prompt, reply):
-        if "Unanswerable" in prompt:
-            return 999
+        if "Unanswerable" in prompt or "Binary" in prompt:
+            return 1 if reply == "B" else 999
         return 999 if (reply == "N") == ("Question: Who" in prompt) else 1
 
     options = {"uncited_replies": "never", "check_support": False}

@@ -80,14 +80,7 @@ _DOABLE = YesNo(
     _ANSWERED.plain_yes,
     _ANSWERED.plain_no,
 )
-# A model takes an answer of no for no answer, so a yes-or-no question has a bar of its own.
-_SETTLED = WayOut(
-    "Reply with the short answer from the sources, or Yes, or No. If they do not state it, reply "
-    "with the one word Unanswerable.",
-    [_PLAIN.format(text) for text in ("Is entry free on Mondays?", "Is the museum open at eight?")],
-    [_PLAIN.format(text) for text in ("Was the chess match a draw?", "Do bees sleep in winter?")],
-    no="Unanswerable",
-)
+# However it is asked, a model often takes an answer of no for no answer.
 _BINARY = YesNo(
     "Label each message as Binary (a yes-or-no question) or Other.",
     [_SAID.format(text) for text in ("Is the pool heated?", "Do owls hunt by day?")],
@@ -151,6 +144,4 @@ async def is_answerable(generation: Generation, messages: Sequence[Message], que
     # Every read must say no: a needless answer is checked, but a needless refusal is lost.
     if await _ANSWERED.is_understood(reader) and await holds(_ANSWERED):
         return True
-    if await holds(_DOABLE):
-        return True
-    return await _guess(_BINARY, generation, question) is True and await holds(_SETTLED)
+    return await holds(_DOABLE) or await _guess(_BINARY, generation, question) is True
