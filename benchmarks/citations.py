@@ -208,7 +208,7 @@ def says_no(text: str) -> bool:
 
 def denials(bench: Bench, name: str, count: int) -> None:
     rows = []
-    for row in [row for row in bench.rows(name) if row["label"] == "no"][:count]:
+    for row in [row for row in bench.rows(name) if row["label"] == "no"][-count:]:
         passage, _, question = row["text"].removeprefix("Passage: ").rpartition("\nQuestion: ")
         rows.append({"id": row["id"], "question": question, "sources": [{"text": passage}]})
     results = bench.run(f"{name}-no", rows, partial(cite_and_write, bench))
