@@ -22,6 +22,7 @@ NOTEBOOKS = {
     "6_servers": "as the server's own: True",
     "7_conversation": "The checkpointer holds 12 messages.",
     "8_check": "Dropped:",
+    "9_long_document": "long sources are read part by part",
 }
 PAGES = sorted(ROOT.glob("docs/*.md"))
 
