@@ -83,7 +83,7 @@ _DOABLE = YesNo(
 # However it is asked, a model often takes an answer of no for no answer.
 _BINARY = YesNo(
     "Label each message as Binary (a yes-or-no question) or Other.",
-    [_SAID.format(text) for text in ("Is the pool heated?", "Do owls hunt by day?")],
+    [_SAID.format(text) for text in ("Is it free?", "are a motor and a gearbox the same thing?")],
     [_SAID.format(text) for text in ("Who signed it?", "What is the fee for a late return?")],
     yes="Binary",
     no="Other",
