@@ -74,7 +74,13 @@ _ANSWERED = WayOut(
     [_PLAIN.format(text) for text in ("Who won the chess match?", "Who founded the museum?")],
     no="Unanswerable",
 )
-# A keyword or a complaint has no short answer, and a small model takes the way out at random.
+# In its place for a model that takes the way out at random, as a small one does.
+_CONTAINED = YesNo(
+    "Do the sources contain the answer to this question? Answer Yes or No.",
+    _ANSWERED.plain_yes,
+    _ANSWERED.plain_no,
+)
+# A keyword or a complaint has no short answer.
 _DOABLE = YesNo(
     "Can this be answered, at least in part, from the sources? Answer Yes or No.",
     _ANSWERED.plain_yes,
@@ -142,6 +148,6 @@ async def is_answerable(generation: Generation, messages: Sequence[Message], que
         return found is None or found >= enough
 
     # Every read must say no: a needless answer is checked, but a needless refusal is lost.
-    if await _ANSWERED.is_understood(reader) and await holds(_ANSWERED):
+    if await holds(_ANSWERED if await _ANSWERED.is_understood(reader) else _CONTAINED):
         return True
     return await holds(_DOABLE) or await _guess(_BINARY, generation, question) is True
