@@ -30,6 +30,8 @@ CONVERSATION_TOKENS = 192
 PEER_ROWS = 50
 # So many rows' prompts stay in the engine's cache together.
 WIDTH = 10
+# So many of boolq's denials had a part in choosing when to abstain.
+SEEN = 50
 
 
 def texts_of(row: Row) -> list[str]:
@@ -208,7 +210,7 @@ def says_no(text: str) -> bool:
 
 def denials(bench: Bench, name: str, count: int) -> None:
     rows = []
-    for row in [row for row in bench.rows(name) if row["label"] == "no"][-count:]:
+    for row in [row for row in bench.rows(name) if row["label"] == "no"][SEEN : SEEN + count]:
         passage, _, question = row["text"].removeprefix("Passage: ").rpartition("\nQuestion: ")
         rows.append({"id": row["id"], "question": question, "sources": [{"text": passage}]})
     results = bench.run(f"{name}-no", rows, partial(cite_and_write, bench))

@@ -40,8 +40,8 @@ def says(is_yes):
     """Weights for a model that answers each yes/no question as `is_yes(last_turn)` does."""
 
     def weigh(prompt, reply):
-        if "Binary" in prompt:
-            return 999 if reply == "O" else 1
+        if "Boolean" in prompt:
+            return 999 if reply == "T" else 1
         asked = prompt.rpartition("<|start|>user\n")[2].partition("<|end|>")[0]
         return 999 if (reply[-1] in "YTAF") == bool(is_yes(asked)) else 1
 

@@ -107,7 +107,7 @@ def test_abstention_allows_for_the_models_leaning(here, plain_yes, plain_no, abs
 def test_a_yes_or_no_question_is_not_declined_before_it_is_answered(question, shown):
     def weigh(prompt, reply):
         asked = prompt.rpartition("<|start|>user\n")[2]
-        if "Binary" in prompt:
+        if "Boolean" in prompt:
             return 999 if (reply == "B") == bool(regex.search('"(Is|Do) ', asked)) else 1
         is_stated = regex.search(r"Question: (On|Where)", asked)
         return 999 if (reply == "Y") == bool(is_stated) else 1
@@ -126,7 +126,7 @@ def test_a_yes_or_no_question_is_not_declined_before_it_is_answered(question, sh
 )
 def test_a_model_that_calls_everything_unanswerable_is_asked_for_a_yes_or_no(question, shown):
     def weigh(prompt, reply):
-        if "Unanswerable" in prompt or "Binary" in prompt:
+        if "Unanswerable" in prompt or "Boolean" in prompt:
             return 1 if reply == "B" else 999
         return 999 if (reply == "N") == ("Question: Who" in prompt) else 1
 

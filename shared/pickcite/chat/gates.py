@@ -81,29 +81,31 @@ _CONTAINED = YesNo(
     _ANSWERED.plain_no,
 )
 # A keyword or a complaint has no short answer.
-_DOABLE = YesNo(
-    "Can this be answered, at least in part, from the sources? Answer Yes or No.",
-    _ANSWERED.plain_yes,
-    _ANSWERED.plain_no,
+_DOABLE = replace(
+    _CONTAINED,
+    request="Can this be answered, at least in part, from the sources? Answer Yes or No.",
 )
 # However it is asked, a model often takes an answer of no for no answer.
 _BINARY = YesNo(
-    "Label each message as Binary (a yes-or-no question) or Other.",
+    "Label each message by the kind of answer that it asks for: Boolean (yes or no) or Text.",
     [_SAID.format(text) for text in ("Is it free?", "are a motor and a gearbox the same thing?")],
     [_SAID.format(text) for text in ("Who signed it?", "What is the fee for a late return?")],
-    yes="Binary",
-    no="Other",
+    yes="Boolean",
+    no="Text",
     examples=[
         (_SAID.format(text), binary)
         for text, binary in {
             "When does the shop open?": False,
             "can i pay by card": True,
             "Does the warranty cover water damage?": True,
+            "¿Quién firmó el contrato?": False,
             "Which bus is the fastest?": False,
             "Gibt es einen Aufzug?": True,
             "Refund rules": False,
-            "¿Cuánto cuesta el envío?": False,
+            "was the bridge built before the war": True,
+            "Wie viel kostet der Versand?": False,
             "So it is not free?": True,
+            "¿Hay aparcamiento?": True,
             "who wrote the report": False,
             "is a tomato the same as a berry": True,
         }.items()
