@@ -41,10 +41,10 @@ class Bench:
     results: Path
 
     @classmethod
-    def open(cls, arguments: argparse.Namespace) -> "Bench":
-        narrow = {"quantization": arguments.quantization} if arguments.quantization else {}
+    def open(cls, arguments: argparse.Namespace, **options: Any) -> "Bench":
+        options |= {"quantization": arguments.quantization} if arguments.quantization else {}
         results = arguments.results / (arguments.quantization or "")
-        return cls(pickcite.load(arguments.model, **narrow), arguments.data, results)
+        return cls(pickcite.load(arguments.model, **options), arguments.data, results)
 
     def rows(self, name: str, split: str = "test") -> list[Row]:
         return read_lines(self.data / name / f"{split}.jsonl")

@@ -3,7 +3,6 @@
 from functools import partial
 from itertools import accumulate
 
-import pickcite
 from benchmarks.citations import cite, summary
 from benchmarks.harness import Bench, Row, parser, shuffled
 
@@ -29,10 +28,7 @@ def among(row: Row, texts: list[str]) -> Row:
 
 def main() -> None:
     arguments = parser(__doc__, rows=50).parse_args()
-    engine = pickcite.load(
-        arguments.model, max_model_len=CONTEXT, kv_cache_memory_bytes=CACHE_BYTES
-    )
-    bench = Bench(engine, arguments.data, arguments.results)
+    bench = Bench.open(arguments, max_model_len=CONTEXT, kv_cache_memory_bytes=CACHE_BYTES)
     rows, read = bench.rows("xquad_en")[: arguments.rows], partial(cite, bench, on_overflow="read")
     print(f"What fits: {summary(bench.run('xquad_en-fits', rows, read))}")
 
