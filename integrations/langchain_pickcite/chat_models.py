@@ -137,8 +137,9 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
             ls_structured_output_format={"kwargs": {"method": method}, "schema": traced},
             **kwargs,
         )
-        parse = structured.parse_with_raw if include_raw else structured.parse
-        return bound | RunnableLambda(partial(parse, schema), name="parse")
+        if include_raw:
+            return bound | RunnableLambda(partial(structured.parse_with_raw, schema), name="parse")
+        return bound | structured.Parser(shape=schema, name="parse")
 
     def _generate(
         self,

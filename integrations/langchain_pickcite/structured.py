@@ -1,16 +1,21 @@
 """Schemas: those of tools and of structured output, and a reply's JSON as the caller's type."""
 
 import json
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.exceptions import OutputParserException
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.output_parsers import BaseTransformOutputParser
 from langchain_core.tools import StructuredTool
 from langchain_core.utils.function_calling import convert_to_json_schema, convert_to_openai_tool
 from langchain_core.utils.pydantic import is_basemodel_subclass
 from pydantic import BaseModel
+from pydantic_core import from_json
 
-from pickcite.adapters import check_input, schema_error
+from pickcite.adapters import check_input, model_schema, schema_error
 
 
 def to_openai_tool(tool: Any) -> dict[str, Any]:
@@ -37,15 +42,56 @@ def json_schema(schema: dict[str, Any] | type | None) -> dict[str, Any]:
         case dict():
             return schema
     if issubclass(schema, BaseModel):
-        return schema.model_json_schema()
+        return model_schema(schema)
     return convert_to_json_schema(schema)
 
 
-def parse(schema: Any, message: AIMessage) -> Any:
-    text = str(message.text)
+class Parser(BaseTransformOutputParser[Any]):
+    """In a stream, plain JSON comes as it grows. The last value is the validated one."""
+
+    shape: Any
+
+    def parse(self, text: str) -> Any:
+        return parse(self.shape, text)
+
+    def _transform(self, input: Iterator[str | BaseMessage]) -> Iterator[Any]:
+        growing = _Growing(self.shape)
+        for chunk in input:
+            yield from growing.add(chunk)
+        yield self.parse(growing.text)
+
+    async def _atransform(self, input: AsyncIterator[str | BaseMessage]) -> AsyncIterator[Any]:
+        growing = _Growing(self.shape)
+        async for chunk in input:
+            for value in growing.add(chunk):
+                yield value
+        yield self.parse(growing.text)
+
+
+@dataclass
+class _Growing:
+    schema: Any
+    text: str = ""
+    value: Any = None
+
+    def add(self, chunk: str | BaseMessage) -> list[Any]:
+        """The JSON so far, if it has changed. A class has no instance until all is there."""
+        self.text += chunk if isinstance(chunk, str) else chunk.text
+        before = self.value
+        if not _is_model(self.schema):
+            with suppress(ValueError):  # Not even a bracket yet.
+                self.value = from_json(self.text, allow_partial="trailing-strings")
+        return [self.value] * (self.value != before)
+
+
+def _is_model(schema: object) -> bool:
+    return isinstance(schema, type) and is_basemodel_subclass(schema)
+
+
+def parse(schema: Any, text: str) -> Any:
     if error := schema_error(text, json_schema(schema)):
         raise OutputParserException(error, llm_output=text)
-    if not (isinstance(schema, type) and is_basemodel_subclass(schema)):
+    if not _is_model(schema):
         return json.loads(text)
     model: Any = schema
     try:
@@ -60,6 +106,6 @@ def parse(schema: Any, message: AIMessage) -> Any:
 
 def parse_with_raw(schema: Any, message: AIMessage) -> dict[str, Any]:
     try:
-        return {"raw": message, "parsed": parse(schema, message), "parsing_error": None}
+        return {"raw": message, "parsed": parse(schema, str(message.text)), "parsing_error": None}
     except OutputParserException as error:
         return {"raw": message, "parsed": None, "parsing_error": error}

@@ -28,6 +28,7 @@ from pickcite.adapters import (
     EngineFields,
     Event,
     continue_text,
+    model_schema,
     respond,
     schema_error,
     tool_choice_of,
@@ -156,7 +157,7 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
         self, output_cls: Any, prompt: PromptTemplate, settings: Any, prompt_args: dict[str, Any]
     ) -> AsyncGenerator[Any, None]:
         """Partial objects as the JSON grows, and at its end the validated one."""
-        messages, schema = self._get_messages(prompt, **prompt_args), output_cls.model_json_schema()
+        messages, schema = self._get_messages(prompt, **prompt_args), model_schema(output_cls)
         stream = await self.astream_chat(messages, json_schema=schema, **settings or {})
         so_far: list[Any] | None = None
         async with aclosing(stream):

@@ -26,7 +26,7 @@ from pickcite.decisions.relevance import Reranker
 from pickcite.engines.deciders import DecisionEngine, as_engine
 from pickcite.engines.fields import EngineFields
 from pickcite.engines.loading import EngineSource
-from pickcite.engines.schemas import schema_error
+from pickcite.engines.schemas import model_schema, schema_error
 from pickcite.errors import missing_extra
 from pickcite.prompts.limits import check_input
 from pickcite.prompts.messages import image_url
@@ -64,6 +64,7 @@ __all__ = [
     "iterate",
     "joined",
     "missing_extra",
+    "model_schema",
     "read_call",
     "respond",
     "run",

@@ -3,6 +3,7 @@
 import datetime
 import json
 import uuid
+from decimal import Decimal
 from enum import Enum
 from functools import cache
 from typing import Annotated, Any, Literal
@@ -16,7 +17,7 @@ from hypothesis import strategies as st
 from pydantic import AnyUrl, BaseModel, Field
 
 from pickcite import InputError
-from pickcite.engines.schemas import json_grammar, schema_error
+from pickcite.engines.schemas import json_grammar, model_schema, schema_error
 from pickcite.engines.schemas.spelling import Spelling
 
 BYTES = [bytes([code]) for code in range(256)]
@@ -215,6 +216,10 @@ def test_whatever_pydantic_dumps_fits_its_own_schema(value):
     assert schema_error(text, Everything.model_json_schema()) is None
 
 
+class Account(BaseModel):
+    balance: Decimal
+
+
 STRING, WHOLE = {"type": "string"}, {"type": "integer"}
 SEARCH = {"type": "object", "properties": {"limit": WHOLE, "query": STRING}, "required": ["query"]}
 DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
@@ -229,6 +234,8 @@ DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
         (STRING | {"maxLength": 4}, 'a"\nb', "abcde"),
         (STRING | {"maxLength": 300}, "a" * 299 + "\n", "a" * 301),
         (STRING | {"format": "date"}, "2031-02-28", "28 February"),
+        (STRING | {"format": "date-time"}, "2031-02-28T09:15:00", "2031-02-28"),
+        (model_schema(Account), {"balance": "-12.50"}, {"balance": "-12.50 euros"}),
         ({"type": "number", "minimum": 0, "maximum": 1}, 0.123456789, 1.5),
         ({"type": "number", "exclusiveMinimum": 0}, 1e-05, -1),
         ({"type": "object"}, {"any": {"keys": [1]}}, []),
@@ -266,6 +273,26 @@ def test_the_grammar_forces_what_it_can(schema, admitted, kept_out):
 def test_what_no_grammar_holds_is_reported_afterwards(schema, text, reason):
     assert admits(schema, text)
     assert reason in schema_error(text, schema)
+
+
+@pytest.mark.parametrize("text", ['"2031-02-28"', '"86400"'])
+def test_a_date_time_needs_both(text):
+    assert "is not a 'date-time'" in schema_error(text, STRING | {"format": "date-time"})
+
+
+@pytest.mark.parametrize("others", ["additionalProperties", "unevaluatedProperties"])
+def test_a_key_can_be_matched_by_its_unicode_class(others):
+    schema = {"type": "object", "patternProperties": {r"^\p{L}+$": WHOLE}, others: False}
+    assert schema_error('{"élan": 1}', schema) is None
+    assert schema_error('{"élan": "1"}', schema) == "élan: '1' is not of type 'integer'"
+    assert "'7' was unexpected" in schema_error('{"élan": 1, "7": 1}', schema)
+
+
+@pytest.mark.parametrize("is_required", [True, False])
+def test_an_object_can_have_hundreds_of_keys(is_required):
+    value = {f"key{number}": "a" for number in range(400)}
+    schema = {"type": "object", "properties": dict.fromkeys(value, STRING)}
+    assert admits(schema | {"required": [*value] * is_required}, written(value))
 
 
 def test_the_grammar_takes_in_the_text_around_the_json():

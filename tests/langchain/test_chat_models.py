@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import pytest
 from langchain_core.caches import InMemoryCache
 from langchain_core.exceptions import OutputParserException
@@ -60,6 +62,29 @@ def test_json_that_was_cut_is_an_error_and_never_a_guess():
         cut().with_structured_output(Verdict).invoke("x")
     message = cut().bind_tools([add], tool_choice="add").invoke("x")
     assert (message.tool_calls, len(message.invalid_tool_calls)) == ([], 1)
+
+
+async def test_json_grows_in_a_stream_and_a_cut_one_still_fails():
+    def structured(text, schema=None, **how):
+        llm = ChatPickcite(engine=FakeEngine(replies=[text], **how))
+        return llm.with_structured_output(schema or Verdict.model_json_schema())
+
+    whole = '{"why": "It is so.", "answer": true}'
+    seen = list(structured(whole).stream("x"))
+    assert {"why": "It is so."} in seen[:-1]
+    assert seen[-1] == {"why": "It is so.", "answer": True}
+    assert [one async for one in structured(whole).astream("x")] == seen
+    assert list(structured(whole, Verdict).stream("x")) == [Verdict(why="It is so.", answer=True)]
+    with pytest.raises(OutputParserException, match="max_tokens"):
+        list(structured(whole[:12], finish="length").stream("x"))
+
+
+def test_a_decimal_is_written_without_its_unit(engine):
+    class Account(BaseModel):
+        balance: Decimal
+
+    structured = ChatPickcite(engine=engine, max_tokens=40).with_structured_output(Account)
+    assert abs(structured.invoke("The balance is -12.50 euros.").balance) == Decimal("12.50")
 
 
 def test_tool_choice_none_answers_and_an_unknown_name_is_an_error():

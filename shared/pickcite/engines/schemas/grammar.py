@@ -188,6 +188,10 @@ class _Rules:
                 f"{identity} {done} {len(left)} {tracked and left}", lambda: _any(found)
             )
 
+        # From the last key back, so that the recursion stays shallow however many there are.
+        for done in reversed(range(len(required) + 1)):
+            for at in reversed(range(len(optional) + 1)):
+                rest(done, tuple(optional[at:]))
         return f"{identity} {rest(0, tuple(optional))}"
 
     def _before(self, written: int) -> str:

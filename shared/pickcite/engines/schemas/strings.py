@@ -20,7 +20,7 @@ _TIME = r"([01]\d|2[0-3]):[0-5]\d(:[0-6]\d(\.\d+)?)?([Zz]|[+-]\d\d:?\d\d)?"
 FORMATS = {
     "date": f"^{_DATE}$",
     "time": f"^{_TIME}$",
-    "date-time": f"^{_DATE}([Tt ]{_TIME})?$",
+    "date-time": f"^{_DATE}[Tt ]{_TIME}$",
     "duration": r"^[+-]?P[\d.,YMWDTHS]+$",
     "email": "@",
     "ipv4": r"^\d{1,3}(\.\d{1,3}){3}$",

@@ -1,7 +1,8 @@
 """Whether a schema can be used, and whether a value fits it."""
 
 import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime, time, timedelta
 from functools import cache, lru_cache, partial
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import regex
 from pydantic import AnyUrl, TypeAdapter
 
+from pickcite.engines.schemas.strings import FORMATS
 from pickcite.errors import InputError
 from pickcite.prompts.limits import check_input
 
@@ -49,6 +51,8 @@ def schema_error(text: str, schema: Mapping[str, Any]) -> str | None:
         fault = best_match(validator.iter_errors(value))
     except (RecursionError, Unresolvable) as error:
         raise InputError(f"The JSON schema's references cannot be followed: {error}") from None
+    except (re.error, regex.error, TimeoutError) as error:
+        return f"A pattern in patternProperties could not be checked: {error}"
     return fault and ": ".join(filter(None, [".".join(map(str, fault.path)), fault.message]))
 
 
@@ -91,7 +95,10 @@ def _draft(schema: Mapping[str, Any]) -> Any:
 def _validator(draft: Any) -> Any:
     from jsonschema import validators
 
-    return validators.extend(draft, {"pattern": _pattern})  # type: ignore[no-untyped-call]
+    own: dict[str, Any] = {"pattern": _pattern, "patternProperties": _pattern_properties}
+    for keyword in draft.VALIDATORS.keys() & {"additionalProperties", "unevaluatedProperties"}:
+        own[keyword] = partial(_other_properties, draft.VALIDATORS[keyword])
+    return validators.extend(draft, own)  # type: ignore[no-untyped-call]
 
 
 def _pattern(validator: Any, pattern: str, value: object, schema: object) -> Iterator[Exception]:
@@ -105,14 +112,41 @@ def _pattern(validator: Any, pattern: str, value: object, schema: object) -> Ite
         yield ValidationError(f"The pattern {pattern!r} could not be checked: {error}")
 
 
+def _pattern_properties(
+    validator: Any, patterns: Mapping[str, Any], value: Any, schema: object
+) -> Iterator[Exception]:
+    for pattern, part in patterns.items():
+        for key in _keys(value, pattern):
+            yield from validator.descend(value[key], part, path=key, schema_path=pattern)
+
+
+def _other_properties(
+    check: Callable[..., Any], validator: Any, others: object, value: object, schema: Any
+) -> Any:
+    """jsonschema's own `check`, told by name which keys the patterns cover."""
+    named = {key: True for one in schema.get("patternProperties", ()) for key in _keys(value, one)}
+    rest = {keyword: part for keyword, part in schema.items() if keyword != "patternProperties"}
+    return check(
+        validator, others, value, rest | {"properties": named | rest.get("properties", {})}
+    )
+
+
+def _keys(value: object, pattern: str) -> list[str]:
+    keys = value if isinstance(value, dict) else ()
+    return [key for key in keys if regex.search(pattern, key, timeout=_PATTERN_SECONDS)]
+
+
 @cache
 def _formats() -> Any:
     from jsonschema import FormatChecker
 
-    def fits(adapter: TypeAdapter[Any], value: object) -> bool:
-        return not isinstance(value, str) or adapter.validate_python(value) is not None
+    def fits(shape: str, adapter: TypeAdapter[Any], value: object) -> bool:
+        """Pydantic alone would take a date, or a count of seconds, for a date-time."""
+        if not isinstance(value, str):
+            return True
+        return bool(regex.search(shape, value)) and adapter.validate_python(value) is not None
 
     checker = FormatChecker(["date", "email", "ipv4", "ipv6", "uuid"])
     for name, kind in _PYDANTIC_FORMATS.items():
-        checker.checks(name, raises=ValueError)(partial(fits, TypeAdapter(kind)))
+        checker.checks(name, raises=ValueError)(partial(fits, FORMATS[name], TypeAdapter(kind)))
     return checker
