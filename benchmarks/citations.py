@@ -31,7 +31,7 @@ PEER_ROWS = 50
 # So many rows' prompts stay in the engine's cache together.
 WIDTH = 10
 # So many of boolq's denials had a part in choosing when to abstain.
-SEEN = 50
+SEEN = 100
 
 
 def texts_of(row: Row) -> list[str]:

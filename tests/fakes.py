@@ -50,7 +50,8 @@ class FakeEngine(Engine):
             prompt = decode(read.prompt.token_ids)
             weights = [self.weigh(prompt, decode([*read.reply, label])) for label in read.labels]
             # A lone label is weighed against all the other tokens, which have a weight of 9.
-            total = sum(weights) + 9 * (len(weights) == 1)
+            # Weights that come to less than 1 are probabilities.
+            total = max(1, sum(weights) + 9 * (len(weights) == 1))
             logprobs = tuple(math.log(weight / total) for weight in weights)
             readings.append(Reading(logprobs, read.labels[0], Usage(len(prompt), 1)))
         return readings

@@ -40,8 +40,8 @@ def says(is_yes):
     """Weights for a model that answers each yes/no question as `is_yes(last_turn)` does."""
 
     def weigh(prompt, reply):
-        if "Boolean" in prompt:
-            return 999 if reply == "T" else 1
+        if "one word, in English" in prompt:
+            return 1e-3
         asked = prompt.rpartition("<|start|>user\n")[2].partition("<|end|>")[0]
         return 999 if (reply[-1] in "YTAF") == bool(is_yes(asked)) else 1
 

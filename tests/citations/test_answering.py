@@ -89,9 +89,11 @@ def test_an_unsupported_sentence_is_flagged_or_dropped():
 )
 def test_abstention_allows_for_the_models_leaning(here, plain_yes, plain_no, abstains):
     def weigh(prompt, reply):
+        if "one word, in English" in prompt:
+            return 1e-3
         plain = plain_no if "chess" in prompt or "founded" in prompt else plain_yes
         yes = here if FERRY[0] in prompt else plain
-        return {"U": 9 * (1 - yes) / yes, "Y": yes, "N": 1 - yes, "B": 1}.get(reply, 1e9)
+        return {"U": 9 * (1 - yes) / yes, "Y": yes, "N": 1 - yes}.get(reply, 1e9)
 
     options = {"uncited_replies": "never", "check_support": False}
     assert answer(TWO, weigh=weigh, **options).end.abstained == abstains
@@ -107,8 +109,8 @@ def test_abstention_allows_for_the_models_leaning(here, plain_yes, plain_no, abs
 def test_a_yes_or_no_question_is_not_declined_before_it_is_answered(question, shown):
     def weigh(prompt, reply):
         asked = prompt.rpartition("<|start|>user\n")[2]
-        if "Boolean" in prompt:
-            return 999 if (reply == "B") == bool(regex.search('"(Is|Do) ', asked)) else 1
+        if "one word, in English" in prompt:
+            return 999 if regex.match("Is |are ", asked) else 1e-3
         is_stated = regex.search(r"Question: (On|Where)", asked)
         return 999 if (reply == "Y") == bool(is_stated) else 1
 
@@ -126,8 +128,10 @@ def test_a_yes_or_no_question_is_not_declined_before_it_is_answered(question, sh
 )
 def test_a_model_that_calls_everything_unanswerable_is_asked_for_a_yes_or_no(question, shown):
     def weigh(prompt, reply):
-        if "Unanswerable" in prompt or "Boolean" in prompt:
-            return 1 if reply == "B" else 999
+        if "one word, in English" in prompt:
+            return 1e-3
+        if "Unanswerable" in prompt:
+            return 999
         return 999 if (reply == "N") == ("Question: Who" in prompt) else 1
 
     options = {"uncited_replies": "never", "check_support": False}

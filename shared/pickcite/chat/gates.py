@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pickcite.chat.generation import Generation
-from pickcite.decisions.yes_no import WayOut, YesNo
+from pickcite.decisions.yes_no import EitherWord, WayOut, YesNo
 from pickcite.errors import ContextOverflowError
 from pickcite.prompts import Message
 
@@ -85,31 +85,12 @@ _DOABLE = replace(
     _CONTAINED,
     request="Can this be answered, at least in part, from the sources? Answer Yes or No.",
 )
-# However it is asked, a model often takes an answer of no for no answer.
-_BINARY = YesNo(
-    "Label each message by the kind of answer that it asks for: Boolean (yes or no) or Text.",
-    [_SAID.format(text) for text in ("Is it free?", "are a motor and a gearbox the same thing?")],
-    [_SAID.format(text) for text in ("Who signed it?", "What is the fee for a late return?")],
-    yes="Boolean",
-    no="Text",
-    examples=[
-        (_SAID.format(text), binary)
-        for text, binary in {
-            "When does the shop open?": False,
-            "can i pay by card": True,
-            "Does the warranty cover water damage?": True,
-            "¿Quién firmó el contrato?": False,
-            "Which bus is the fastest?": False,
-            "Gibt es einen Aufzug?": True,
-            "Refund rules": False,
-            "was the bridge built before the war": True,
-            "Wie viel kostet der Versand?": False,
-            "So it is not free?": True,
-            "¿Hay aparcamiento?": True,
-            "who wrote the report": False,
-            "is a tomato the same as a berry": True,
-        }.items()
-    ],
+# However it is asked, a model often takes an answer of no for no answer. And it cannot tell a
+# yes-or-no question when asked to, but shows that it is one by answering it so.
+_BINARY = EitherWord(
+    "Reply with one word, in English.",
+    ["Is it free?", "are a motor and a gearbox the same thing?"],
+    ["Who signed it?", "What is the fee for a late return?"],
 )
 
 
@@ -117,17 +98,17 @@ async def needs_sources(generation: Generation, message: str) -> bool:
     """False for thanks, a greeting or a request to reword the last reply."""
     if generation.settings.uncited_replies == "never" or len(message) > _MAX_SMALL_TALK:
         return True
-    return await _guess(_ASKS, generation, message) is not False
+    return await _guess(_ASKS, generation, _SAID.format(message.strip())) is not False
 
 
 async def is_about_the_whole(generation: Generation, message: str) -> bool:
     """True for a request that no search can serve, such as one for a summary."""
-    return await _guess(_WHOLE, generation, message) is True
+    return await _guess(_WHOLE, generation, _SAID.format(message.strip())) is True
 
 
-async def _guess(asked: YesNo, generation: Generation, message: str) -> bool | None:
+async def _guess(asked: YesNo, generation: Generation, state: str) -> bool | None:
     try:
-        found, usage = await asked.probability(generation.reader, _SAID.format(message.strip()))
+        found, usage = await asked.probability(generation.reader, state)
     except ContextOverflowError:  # The examples alone take some 400 tokens.
         return None
     generation.usage += usage

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from pickcite import concurrency
-from pickcite.decisions.questions import Question
+from pickcite.decisions.questions import Answer, Question
 from pickcite.decisions.reader import SLIGHT_MASS, Reader
 from pickcite.decisions.strategies import Layout
 from pickcite.engines import Usage
@@ -70,6 +70,12 @@ class YesNo:
         return odds[: len(self.plain_yes)], odds[len(self.plain_yes) :]
 
     async def _read(self, reader: Reader, state: str, constant: bool) -> tuple[float | None, Usage]:
+        answer = await self._answer(reader, state, constant)
+        yes, no = map(_log, answer.probabilities.values())
+        # With so little of the model's probability on the two together, their ratio says nothing.
+        return yes - no if answer.label_mass >= SLIGHT_MASS else None, answer.usage
+
+    async def _answer(self, reader: Reader, state: str, constant: bool) -> Answer:
         if reader.engine.decider:  # It was trained on such questions, and needs no examples.
             question = Question.yes_no(self.request, self.yes, self.no)
         else:
@@ -77,12 +83,9 @@ class YesNo:
             reader = replace(reader, strategy=asked, history=[*reader.history, *self._turns()])
             question = _QUESTION
         if constant:
-            answer = await reader.remembered(state, question)
-        else:
-            [answer] = await reader.ask(state, [question])
-        yes, no = (math.log(max(p, math.ulp(0))) for p in answer.probabilities.values())
-        # With so little of the model's probability on the two together, their ratio says nothing.
-        return yes - no if answer.label_mass >= SLIGHT_MASS else None, answer.usage
+            return await reader.remembered(state, question)
+        [answer] = await reader.ask(state, [question])
+        return answer
 
     def _turns(self) -> list[Message]:
         turns: list[Message] = []
@@ -101,7 +104,16 @@ class WayOut(YesNo):
     async def _read(self, reader: Reader, state: str, constant: bool) -> tuple[float, Usage]:
         content = f"{state}\n\n{self.request}"
         no, usage = await reader.chance_of(self.no, content, remembered=constant)
-        return math.log(max(-math.expm1(no), math.ulp(0))) - no, usage
+        return _log(-math.expm1(no)) - no, usage
+
+
+@dataclass(frozen=True)
+class EitherWord(YesNo):
+    """A request for which both `yes` and `no` count as yes, and any other reply as no."""
+
+    async def _read(self, reader: Reader, state: str, constant: bool) -> tuple[float, Usage]:
+        answer = await self._answer(reader, state, constant)
+        return _log(answer.label_mass) - _log(1 - answer.label_mass), answer.usage
 
 
 @dataclass(frozen=True)
@@ -113,6 +125,10 @@ class _Asked:
     def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
         content = f"{state}\n\n{self.request}" if self.request else state
         return [Layout(content, {"yes": self.yes, "no": self.no})]
+
+
+def _log(probability: float) -> float:
+    return math.log(max(probability, math.ulp(0)))
 
 
 def sigmoid(log_odds: float) -> float:
