@@ -138,9 +138,8 @@ def word_f1(text: str, reference: str) -> float:
     return 2 * (said & wanted).total() / (said.total() + wanted.total())
 
 
-def _answerable(bench: Bench, name: str, count: int, split: str = "test") -> list[Row]:
-    rows = bench.rows(name, split)
-    return [row for row in rows if row["answerability"] != "unanswerable"][:count]
+def _answerable(bench: Bench, name: str, count: int) -> list[Row]:
+    return [row for row in bench.rows(name) if row["answerability"] != "unanswerable"][:count]
 
 
 def conversation(bench: Bench, name: str, count: int) -> None:
@@ -173,7 +172,7 @@ def conversation(bench: Bench, name: str, count: int) -> None:
 
 
 def markers(bench: Bench, name: str, count: int) -> None:
-    """Unchecked, on calibration rows: the read, or markers that are asked for and forced."""
+    """Unchecked: the read, or markers that are asked for and forced."""
 
     async def measure(row: Row) -> Row:
         read = await cite(bench, row, CONVERSATION_TOKENS, check_support=False, abstain_below=0)
@@ -190,8 +189,7 @@ def markers(bench: Bench, name: str, count: int) -> None:
         )
         return {"read": read["text"], "grammar": "".join([one.text async for one in stream])}
 
-    rows = _answerable(bench, name, count, "calibration")
-    results = bench.run(f"{name}-markers", rows, measure, WIDTH)
+    results = bench.run(f"{name}-markers", _answerable(bench, name, count), measure, WIDTH)
     for key in ("read", "grammar"):
         gold = [n in r["gold_sources"] for r in results for n in cited_numbers(r[key])]
         print(

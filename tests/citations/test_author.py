@@ -17,12 +17,13 @@ TIME, FALSE, TRUE = (
 
 
 def choosing(numbers):
-    """A model that would put these markers after sentences that end so."""
+    """A model that would name these sources after sentences that end so."""
 
     def weigh(prompt, reply):
         if not reply.lstrip().startswith("["):
             return literal(prompt, reply)
-        [number] = (n for ending, n in numbers.items() if prompt.endswith(ending))
+        written = prompt.removesuffix(". This is stated in source")
+        [number] = (n for ending, n in numbers.items() if written.endswith(ending))
         return 9 if f"[{number}]".startswith(reply.lstrip()) else 1
 
     return weigh
@@ -48,7 +49,7 @@ def test_each_sentence_has_a_choice_of_its_own_among_numbers_of_several_tokens(n
 
 
 def test_an_answer_that_fills_the_context_still_gets_its_marker():
-    engine = FakeEngine(choosing({"9.15": 3}), [[f"{TIME}."]], context=len(TIME) + 23)
+    engine = FakeEngine(choosing({"9.15": 3}), [[f"{TIME}."]], context=len(TIME) + 34)
     reply = generate_cited(engine, "?", TWINS, check_support=False)
     assert reply.answer.text == f"{TIME} [3]."
 

@@ -13,6 +13,8 @@ from pickcite.engines import Read, Usage
 from pickcite.errors import ContextOverflowError
 from pickcite.prompts import Message
 
+# Right after a sentence a model writes [1], as for a first footnote, whichever source it used.
+_WHERE = ". This is stated in source"
 _AGAIN = (
     "The sources say:\n\n{evidence}\n\nThey do not bear out all of this sentence: {sentence}\n\n"
     "Write it again, close to their words and with nothing that they do not say. Reply with only "
@@ -31,9 +33,9 @@ class EngineAuthor:
     async def source_after(self, written: str) -> int:
         engine, prompt = self.generation.engine, self.generation.before_answer
         assert prompt is not None
-        vocabulary, text = engine.renderer.vocabulary, written.rstrip(" ")
-        left = {n: vocabulary.encode_on(f"{written[len(text) :]}[{n}]") for n in self.sources}
-        ids = vocabulary.encode_on(vocabulary.hide(text))
+        vocabulary = engine.renderer.vocabulary
+        left = {number: vocabulary.encode_on(f" [{number}]") for number in self.sources}
+        ids = vocabulary.encode_on(vocabulary.hide(written.rstrip()) + _WHERE)
         # An answer that fills the context gives up its beginning, to make room for the marker.
         room = engine.context_length - len(prompt.token_ids) - max(map(len, left.values()))
         prompt, depth = prompt.extended(ids[max(0, len(ids) - room) :]), 0

@@ -12,7 +12,7 @@ class Author(Protocol):
     usage: Usage
 
     async def source_after(self, written: str) -> int:
-        """The number that it would write in a marker, after this much of its answer."""
+        """The number of the source that it would name, after this much of its answer."""
 
     async def rewrite(
         self, written: str, piece: Piece, evidence: Mapping[int, Source]
