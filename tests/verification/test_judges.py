@@ -134,6 +134,12 @@ def test_a_true_sentence_under_a_false_heading_is_not_called_contradicted(entail
     assert [claim.verdict for claim in claims] == ["contradicted", "partly_supported"]
 
 
+@pytest.mark.parametrize("written", ["甲氨蝶呤", "في القاهرة", "เรือออกตอนเที่ยงคืน"])
+def test_words_in_an_unfamiliar_language_do_not_pass_for_a_remark(entailment, written):
+    answer = check_answer(None, written, FERRY, verifier=entailment).answer
+    assert answer.text == f"{written} [unverified]"
+
+
 def test_an_entailment_model_needs_no_engine(entailment):
     written = "Children pay nothing. Dogs may run loose. Dogs must stay on a lead [5]. Bye!"
     answer = check_answer(None, written, FERRY, verifier=entailment).answer

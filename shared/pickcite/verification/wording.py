@@ -14,6 +14,11 @@ _VERDICTS = ("supported", "contradicted", "partly_supported", "not_found")
 
 
 def read_wording(sentence: str) -> Reads:
+    """Nothing for one that is mostly unfamiliar, which would be judged by its few known parts."""
+    vectorizer = _classifier()[0]
+    known = [gram in vectorizer.vocabulary_ for gram in vectorizer.build_analyzer()(sentence)]
+    if 2 * sum(known) <= len(known):
+        return {}
     return {"wording": float(_classifier().decision_function([sentence])[0])}
 
 
