@@ -12,8 +12,8 @@ PUBLIC = {
     "pickcite.adapters": "INSTRUCTIONS NONE_ABOVE SHORTLIST Arguments Call ChatRequest Checking"
     " Conversation DecisionEngine EngineFields EngineSource Event Group Numbering Reranker Tool"
     " ToolSelector Turn as_engine check_input check_size continue_text count_fitting file_in "
-    "first_in from_records image_url iterate joined missing_extra read_call respond run "
-    "schema_error search_query to_records tool_choice_of with_searches",
+    "first_in from_records image_url iterate joined missing_extra model_schema read_call "
+    "respond run schema_error search_query to_records tool_choice_of with_searches",
     "pickcite.chat": "ChatSettings End Reply Thought ToolCall acheck_answer agenerate_cited "
     "check_answer generate_cited",
     "pickcite.citations": "CheckedClaim Citation CitationOptions CitedText Evidence Marker Source",
