@@ -76,6 +76,8 @@ async def cite(bench: Bench, row: Row, max_tokens: int = MAX_TOKENS, **settings:
         "abstained": message.response_metadata["abstained"],
         "evidence": [citation.evidence for citation in answer.citations],
         "verdicts": [claim.verdict for claim in answer.claims],
+        "supports": [claim.support for claim in answer.claims],
+        "judged": [str(one.source_number) for claim in answer.claims for one in claim.evidence],
     }
 
 
@@ -249,6 +251,10 @@ def languages(bench: Bench, name: str, count: int) -> None:
     results = bench.run(name, bench.rows(name)[:count], partial(cite, bench), WIDTH)
     print(f"{name}: {summary(results)}")
     print(f"  word overlap's source {share([by_overlap(r) == r['gold_source'] for r in results])}")
+    first = [(cited_numbers(r["text"])[:1], [r["gold_source"]]) for r in results]
+    judged = [r["judged"][:1] == [r["gold_source"]] for r in results]
+    print(f"  of the answers with a marker {share([own == gold for own, gold in first if own])}")
+    print(f"  the first evidence, with a marker or a mark {share(judged)}")
 
 
 def citeformer_answers(engine: Engine) -> Callable[[Row], str]:
