@@ -6,9 +6,9 @@ import pytest
 
 PUBLIC = {
     "pickcite": "Citation CitedText Classification Classifier ContextOverflowError Engine "
-    "EngineClosedError EngineError InputError MultiLabelClassifier PickciteError Sampling "
-    "Source TokenProducer TokenizedPrompt UnsupportedError check_answer citation_grammar "
-    "connect load",
+    "EngineClosedError EngineError Extraction FreeText InputError MultiLabelClassifier "
+    "PickciteError Sampling SchemaExtractor Source TokenProducer TokenizedPrompt "
+    "UnsupportedError aextract check_answer citation_grammar connect extract load",
     "pickcite.adapters": "INSTRUCTIONS NONE_ABOVE SHORTLIST Arguments Call ChatRequest Checking"
     " Conversation DecisionEngine EngineFields EngineSource Event Group Numbering Reranker Tool"
     " ToolSelector Turn as_engine check_input check_size continue_text count_fitting file_in "
@@ -21,6 +21,8 @@ PUBLIC = {
     "FitReport Layout Mistake MultiLabelClassification MultiLabelClassifier Neighbour Option "
     "Outcome Question ReadStrategy Reader",
     "pickcite.engines": "Delta Engine Read Reading Sampling Scheduling Usage connect load",
+    "pickcite.extraction": "ExtractedField Extraction FieldCitation FieldVerdict FreeText Rival "
+    "SchemaExtractor aextract extract",
     "pickcite.prompts": "Feature Message Renderer TokenizedPrompt",
     "pickcite.tokens": "TokenProducer",
     "pickcite.verification": "Claim EngineVerifier EntailmentVerifier Finding Source Span "
@@ -28,10 +30,10 @@ PUBLIC = {
     "pickcite.cli": "main",
     "langchain_pickcite": "ChatPickcite CitationChecker CitationMiddleware CitedAnswer "
     "CitedChat Classifier DecisionCompressor DecisionResponse DecisionToolRetriever "
-    "LengthRouter MultiLabelClassifier NoRouteError PickciteDecisions Route Router "
+    "Extractor LengthRouter MultiLabelClassifier NoRouteError PickciteDecisions Route Router "
     "TokenProducer ToolRouterMiddleware read_citations",
-    "llama_index_pickcite": "CitationEvaluator CitedChatEngine CitedQueryEngine CitedResponse "
-    "CitedRouterQueryEngine CitedSynthesizer DecisionRerank DecisionSelector "
+    "llama_index_pickcite": "CitationEvaluator CitedChatEngine CitedExtractor CitedQueryEngine "
+    "CitedResponse CitedRouterQueryEngine CitedSynthesizer DecisionRerank DecisionSelector "
     "DecisionToolRetriever Pickcite",
 }
 

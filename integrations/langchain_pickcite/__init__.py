@@ -15,6 +15,7 @@ from langchain_pickcite.classifiers import Classifier, MultiLabelClassifier
 from langchain_pickcite.compressors import DecisionCompressor
 from langchain_pickcite.conversations import CitedChat
 from langchain_pickcite.decisions import DecisionResponse, PickciteDecisions
+from langchain_pickcite.extractors import Extractor
 from langchain_pickcite.middleware import DecisionToolRetriever, ToolRouterMiddleware
 from langchain_pickcite.routers import LengthRouter, NoRouteError, Route, Router
 from langchain_pickcite.tokens import TokenProducer
@@ -29,6 +30,7 @@ __all__ = [
     "DecisionCompressor",
     "DecisionResponse",
     "DecisionToolRetriever",
+    "Extractor",
     "LengthRouter",
     "MultiLabelClassifier",
     "NoRouteError",

@@ -127,7 +127,10 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
         strict: bool | None = None,
         **kwargs: Any,
     ) -> Runnable[LanguageModelInput, Any]:
-        """Whichever `method` is named, the schema is enforced by a grammar."""
+        """Whichever `method` is named, the schema is enforced by a grammar.
+
+        With `include_raw` and `documents=`, the result has `fields` too: each leaf's evidence.
+        """
         if method not in ("json_schema", "function_calling", "json_mode"):
             raise InputError(f"Unknown structured output method {method!r}.")
         enforced = structured.json_schema(schema)
@@ -135,6 +138,7 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
         bound = self.bind(
             response_format={"type": "json_schema", "json_schema": {"schema": enforced}},
             ls_structured_output_format={"kwargs": {"method": method}, "schema": traced},
+            **({"check_fields": True} if include_raw else {}),
             **kwargs,
         )
         if include_raw:
@@ -195,6 +199,7 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
         parallel_tool_calls: bool | None = None,
         final_tools: Sequence[str] = (),
         response_format: Any = None,
+        check_fields: bool = False,
         stream: bool = False,
         **settings: Any,
     ) -> ChatRequest:
@@ -210,6 +215,7 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
             None if is_text else structured.json_schema(response_format),
             parallel_tool_calls is not False,
             final_tools,
+            check_fields,
         )
 
 

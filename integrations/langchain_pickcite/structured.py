@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from pydantic_core import from_json
 
 from pickcite.adapters import check_input, model_schema, schema_error
+from pickcite.extraction import ExtractedField
 
 
 def to_openai_tool(tool: Any) -> dict[str, Any]:
@@ -105,7 +106,10 @@ def parse(schema: Any, text: str) -> Any:
 
 
 def parse_with_raw(schema: Any, message: AIMessage) -> dict[str, Any]:
+    records = message.response_metadata.get("fields", {})
+    fields = {path: ExtractedField.from_record(record) for path, record in records.items()}
     try:
-        return {"raw": message, "parsed": parse(schema, str(message.text)), "parsing_error": None}
+        found = {"raw": message, "parsed": parse(schema, str(message.text)), "parsing_error": None}
+        return found | ({"fields": fields} if fields else {})
     except OutputParserException as error:
         return {"raw": message, "parsed": None, "parsing_error": error}

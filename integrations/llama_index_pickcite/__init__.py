@@ -9,6 +9,7 @@ if find_spec("llama_index") is None:
 
 from llama_index_pickcite.chat_engines import CitedChatEngine
 from llama_index_pickcite.evaluators import CitationEvaluator
+from llama_index_pickcite.extractors import CitedExtractor
 from llama_index_pickcite.llms import Pickcite
 from llama_index_pickcite.postprocessors import DecisionRerank
 from llama_index_pickcite.query_engines import CitedQueryEngine
@@ -21,6 +22,7 @@ from llama_index_pickcite.tool_retrievers import DecisionToolRetriever
 __all__ = [
     "CitationEvaluator",
     "CitedChatEngine",
+    "CitedExtractor",
     "CitedQueryEngine",
     "CitedResponse",
     "CitedRouterQueryEngine",

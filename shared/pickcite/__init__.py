@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pickcite.chat.direct import check_answer, citation_grammar
     from pickcite.citations import Citation, CitedText, Source
     from pickcite.decisions import Classification, Classifier, MultiLabelClassifier
+    from pickcite.extraction import Extraction, FreeText, SchemaExtractor, aextract, extract
 
 __all__ = [
     "Citation",
@@ -29,17 +30,22 @@ __all__ = [
     "Engine",
     "EngineClosedError",
     "EngineError",
+    "Extraction",
+    "FreeText",
     "InputError",
     "MultiLabelClassifier",
     "PickciteError",
     "Sampling",
+    "SchemaExtractor",
     "Source",
     "TokenProducer",
     "TokenizedPrompt",
     "UnsupportedError",
+    "aextract",
     "check_answer",
     "citation_grammar",
     "connect",
+    "extract",
     "load",
 ]
 
@@ -48,6 +54,7 @@ _HOMES = {
     "chat.direct": ("check_answer", "citation_grammar"),
     "citations": ("Citation", "CitedText", "Source"),
     "decisions": ("Classification", "Classifier", "MultiLabelClassifier"),
+    "extraction": ("Extraction", "FreeText", "SchemaExtractor", "aextract", "extract"),
 }
 
 

@@ -2,13 +2,13 @@ import csv
 import io
 import json
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import pytest
 
 from pickcite import EngineError
-from pickcite.cli import labelling
+from pickcite.cli import journal
 from pickcite.files.tables import read_table
 from tests.fakes import FakeEngine, prefers
 from tests.samples import tickets
@@ -41,12 +41,13 @@ def interrupt_after(monkeypatch):
     @contextmanager
     def interrupt_after(count):
         def interrupted(*arguments):
-            yield from islice(in_order(*arguments), count)
+            outcomes = chain.from_iterable(in_order(*arguments))
+            yield from ([outcome] for outcome in islice(outcomes, count))
             raise KeyboardInterrupt
 
-        in_order = labelling._in_order
+        in_order = journal.in_order
         with monkeypatch.context() as patch:
-            patch.setattr(labelling, "_in_order", interrupted)
+            patch.setattr(journal, "in_order", interrupted)
             yield
 
     return interrupt_after

@@ -9,7 +9,8 @@ from pickcite.chat.generation import Generation
 from pickcite.chat.settings import scheduling_of
 from pickcite.citations.pieces import Piece, Splitter
 from pickcite.citations.sources import Source, show
-from pickcite.engines import Read, Usage
+from pickcite.decisions.reader import likeliest
+from pickcite.engines import Usage
 from pickcite.errors import ContextOverflowError
 from pickcite.prompts import Message
 
@@ -34,21 +35,16 @@ class EngineAuthor:
         engine, prompt = self.generation.engine, self.generation.before_answer
         assert prompt is not None
         vocabulary = engine.renderer.vocabulary
-        left = {number: vocabulary.encode_on(f" [{number}]") for number in self.sources}
+        markers = [vocabulary.encode_on(f" [{number}]") for number in self.sources]
         ids = vocabulary.encode_on(vocabulary.hide(written.rstrip()) + _WHERE)
         # An answer that fills the context gives up its beginning, to make room for the marker.
-        room = engine.context_length - len(prompt.token_ids) - max(map(len, left.values()))
-        prompt, depth = prompt.extended(ids[max(0, len(ids) - room) :]), 0
-        while len(left) > 1:
-            if len(labels := (*dict.fromkeys(one[depth] for one in left.values()),)) > 1:
-                read = Read(prompt, labels, tuple(next(iter(left.values()))[:depth]))
-                [reading] = await engine.aread([read], scheduling_of(self.generation.settings))
-                self.usage += reading.usage
-                best = labels[reading.logprobs.index(max(reading.logprobs))]
-                left = {number: one for number, one in left.items() if one[depth] == best}
-            depth += 1
-        [number] = left
-        return number
+        room = engine.context_length - len(prompt.token_ids) - max(map(len, markers))
+        prompt = prompt.extended(ids[max(0, len(ids) - room) :])
+        at, usage = await likeliest(
+            engine, prompt, markers, scheduling_of(self.generation.settings)
+        )
+        self.usage += usage
+        return [*self.sources][at]
 
     async def rewrite(
         self, written: str, piece: Piece, evidence: Mapping[int, Source]

@@ -14,7 +14,7 @@ from pickcite.chat.generation import Generation
 from pickcite.chat.overflow import leaves_room, naming_the_cure
 from pickcite.chat.settings import ChatSettings
 from pickcite.citations import CitationOptions, Source, grammar
-from pickcite.citations.sources import Numbering, check_size, shown_before
+from pickcite.citations.sources import numbered, shown_before
 from pickcite.engines import Engine
 from pickcite.engines.requests import naming_bad_options
 from pickcite.errors import InputError
@@ -35,7 +35,7 @@ def citation_grammar(
         options = CitationOptions(**settings)
     if options.marker_style != "bracket":
         raise InputError("The grammar's markers are brackets. Give marker_style to check_answer.")
-    return grammar.build(_numbered(sources), options, backend, forcing=options.cites_every_sentence)
+    return grammar.build(numbered(sources), options, backend, forcing=options.cites_every_sentence)
 
 
 async def agenerate_cited(
@@ -53,19 +53,19 @@ async def agenerate_cited(
     that the prompt does not show are put before it.
     """
     generation = Generation(engine, ChatSettings().overridden(**settings))
-    numbered = _numbered(sources)
+    citable = numbered(sources)
     if isinstance(prompt, str):
         prompt = [{"role": "user", "content": prompt}]
     messages: Sequence[Message] = ()
     if not isinstance(prompt, TokenizedPrompt):
         messages = prompt
         if generation.settings.on_overflow == "read":
-            messages = await _within_the_context(generation, prompt, numbered, question)
+            messages = await _within_the_context(generation, prompt, citable, question)
         with naming_the_cure(generation.settings, has_sources=True):
             prompt = await generation.render(messages)
     elif generation.settings.on_overflow == "read":
         raise InputError('on_overflow="read" needs the prompt as text or messages, not as tokens.')
-    stream = write_cited(generation, prompt, checker_of(generation, numbered, question, messages))
+    stream = write_cited(generation, prompt, checker_of(generation, citable, question, messages))
     return collect([event async for event in stream])
 
 
@@ -118,7 +118,7 @@ async def acheck_answer(
     Under the `required` policy each supported claim gets a marker, and any other the mark. With
     `verifier=`, `engine` may be None.
     """
-    return await Checking(engine, None, None, settings).check(answer, _numbered(sources), question)
+    return await Checking(engine, None, None, settings).check(answer, numbered(sources), question)
 
 
 def generate_cited(
@@ -136,14 +136,3 @@ def check_answer(
 ) -> Reply:
     """The sync form of `acheck_answer`."""
     return concurrency.run(acheck_answer(engine, answer, sources, **options))
-
-
-def _numbered(sources: Sequence[Source | str]) -> dict[int, Source]:
-    if isinstance(sources, str):
-        raise InputError("sources must be a list, not one string.")
-    sources = list(sources)
-    check_size(one for one in sources if isinstance(one, str))
-    numbered = Numbering().add(one if isinstance(one, Source) else Source(one) for one in sources)
-    if not (citable := {n: source for n, source in numbered.items() if source.text.strip()}):
-        raise InputError("There is no source with any text to cite.")
-    return citable

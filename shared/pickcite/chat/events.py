@@ -8,6 +8,7 @@ from pickcite.citations import CitedText, Source
 from pickcite.citations.results import joined
 from pickcite.citations.sources import to_records
 from pickcite.engines import Usage
+from pickcite.extraction import ExtractedField
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ class End:
     """For each call, those of the tools."""
     max_tool_calls_reached: bool = False
     """Whether the limit held back a call that the model wanted, or was told, to make."""
+    fields: dict[str, ExtractedField] = field(default_factory=dict, repr=False)
+    """Of a reply in JSON, where their evidence was asked for."""
 
     def metadata(self, model: str) -> dict[str, Any]:
         found: dict[str, Any] = {
@@ -79,6 +82,7 @@ class End:
             "sources": to_records(self.kept),
             "dropped_sources": self.dropped_sources,
             "cut_text": self.cut_text,
+            "fields": {path: one.to_record() for path, one in self.fields.items()},
         }
         return found | {name: value for name, value in optional.items() if value}
 

@@ -10,6 +10,7 @@ from typing import Any
 from pickcite.chat.cited import cited_reply
 from pickcite.chat.conversation import Conversation, Turn
 from pickcite.chat.events import End, Event
+from pickcite.chat.fields import with_fields
 from pickcite.chat.generation import Generation
 from pickcite.chat.overflow import naming_the_cure, with_room
 from pickcite.chat.settings import ChatSettings, sampling_of, scheduling_of
@@ -40,6 +41,8 @@ class ChatRequest:
     parallel_tool_calls: bool = True
     final_tools: Collection[str] = ()
     """The tools that stand for the answer. Under `required`, one is called in place of a reply."""
+    checks_fields: bool = False
+    """Whether to find the evidence of each field of the JSON, in the `documents`."""
 
 
 async def respond(source: EngineSource, request: ChatRequest) -> AsyncGenerator[Event, None]:
@@ -119,6 +122,8 @@ async def _answer(calls: Calls, request: ChatRequest) -> AsyncGenerator[Event, N
         schema = json.dumps(request.json_schema, ensure_ascii=False)
         asked = with_request(messages, f"Reply with only JSON that fits this schema: {schema}")
         stream = generation.text(asked, request.json_schema)
+        if request.checks_fields and request.documents:
+            stream = with_fields(generation, stream, request.json_schema, request.documents)
     else:
         messages = with_request(messages, _NO_MORE_CALLS) if calls.limited else messages
         cites = conversation.cites

@@ -53,6 +53,20 @@ class Numbering:
         return numbered
 
 
+def numbered(sources: Iterable[Source | str]) -> dict[int, Source]:
+    """Those that have text, by their places in the list, from 1."""
+    if isinstance(sources, str):
+        raise InputError("sources must be a list, not one string.")
+    if not isinstance(sources, Iterable):
+        raise InputError(f"sources must be a list; got {sources!r:.100}.")
+    listed = list(sources)
+    check_size(one for one in listed if isinstance(one, str))
+    found = Numbering().add(one if isinstance(one, Source) else Source(one) for one in listed)
+    if not (citable := {n: source for n, source in found.items() if source.text.strip()}):
+        raise InputError("There is no source with any text to cite.")
+    return citable
+
+
 def fingerprints(sources: Iterable[Source]) -> dict[str, Source]:
     """Stored replies hold these keys, so how they are made must not change."""
     listed, found, seen = list(sources), {}, Counter[str]()

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import version
 
-from pickcite.cli import ask, check, classify, demo, doctor, evaluate, fit, terminal
+from pickcite.cli import ask, check, classify, demo, doctor, evaluate, extract, fit, terminal
 from pickcite.errors import PickciteError
 
 __all__ = ["main"]
@@ -47,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=version("pickcite"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (demo, ask, check, classify, fit, evaluate, doctor):
+    for module in (demo, ask, check, extract, classify, fit, evaluate, doctor):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.set_defaults(run=module.run, error_status=1)

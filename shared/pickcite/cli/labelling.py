@@ -3,20 +3,14 @@
 import argparse
 import hashlib
 import json
-from collections import deque
-from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from importlib.metadata import version
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tqdm import tqdm
-
-from pickcite import concurrency
-from pickcite.cli import labels, options, terminal
-from pickcite.cli.journal import Journal
+from pickcite.cli import journal, labels, options, terminal
 from pickcite.decisions.classifier import INSTRUCTIONS, Classifier
 from pickcite.decisions.results import Classification, Explanation
 from pickcite.errors import EngineError, InputError, PickciteError
@@ -111,45 +105,28 @@ def state_of(row: Row, column: str) -> object:
 def labelled(
     arguments: argparse.Namespace, table: Table, classifier: Classifier
 ) -> Iterator[Iterator[tuple[Row, Result]]]:
-    """Each row with its result. With an output file, a run goes on where an earlier one stopped."""
-    output, journal = arguments.output, None
-    if output and Journal.can_be_beside(output):
-        journal = Journal(output, _job(arguments, table, classifier))
-        if journal.is_stale:
-            terminal.note("the input or the options have changed, so this run starts afresh")
-        elif journal.done:
-            terminal.note(f"resuming after {journal.done:,} of {table.count:,} rows")
-    done, unanswered = journal.done if journal else 0, False
-    if classifier.uses_model and done < table.count:
-        classifier.source.get()
+    """Each row with its result."""
 
-    def fresh(outcomes: Iterable[_Outcome]) -> Iterator[Result]:
-        nonlocal unanswered
-        for outcome in outcomes:
-            # That is no fault of the row, so the next run starts with it.
-            unanswered = unanswered or isinstance(outcome, EngineError)
-            result = _result(outcome)
-            if journal and not unanswered:
-                journal.add(result)
-            yield result
+    async def classify(states: list[object]) -> Sequence[_Outcome]:
+        if arguments.explain:
+            return await classifier.explain(states)
+        return await classifier.classify(states)
 
-    states = (state_of(row, arguments.text_column) for row in islice(table.rows(), done, None))
-    earlier = map(Result._make, journal.replay() if journal else ())
-    try:
-        with (
-            closing(
-                _in_order(classifier.explain if arguments.explain else classifier.classify, states)
-            ) as outcomes,
-            tqdm(fresh(outcomes), total=table.count, initial=done, unit="row") as bar,
-        ):
-            yield zip(table.rows(), chain(earlier, bar), strict=True)
-        if journal and not unanswered:
-            journal.close()
-            journal.path.unlink(missing_ok=True)
-    finally:
-        if journal and journal.path.exists():
-            journal.close()
-            terminal.note("the same command will go on from where this run stopped")
+    def results(done: int) -> Generator[tuple[Result, bool], None, None]:
+        states = (state_of(row, arguments.text_column) for row in islice(table.rows(), done, None))
+        chunks = iter(lambda: list(islice(states, _CHUNK)), [])
+        with closing(journal.in_order(classify, chunks, _CHUNKS_IN_FLIGHT)) as outcomes:
+            for outcome in chain.from_iterable(outcomes):
+                yield _result(outcome), not isinstance(outcome, EngineError)
+
+    def rest(done: int) -> Generator[tuple[Result, bool], None, None]:
+        if classifier.uses_model and done < table.count:
+            classifier.source.get()
+        return results(done)
+
+    job = _job(arguments, table, classifier) if arguments.output else ""
+    with journal.resumed(arguments.output, job, table.count, "row", rest) as found:
+        yield zip(table.rows(), map(Result._make, found), strict=True)
 
 
 def _job(arguments: argparse.Namespace, table: Table, classifier: Classifier) -> str:
@@ -161,25 +138,6 @@ def _job(arguments: argparse.Namespace, table: Table, classifier: Classifier) ->
             parts.append(hashlib.file_digest(file, "sha256").hexdigest())
     parts.append(table.count)
     return hashlib.sha256(json.dumps(parts, default=repr).encode()).hexdigest()
-
-
-def _in_order(
-    classify: Callable[[list[object]], Coroutine[Any, Any, Sequence[_Outcome]]],
-    states: Iterator[object],
-) -> Generator[_Outcome, None, None]:
-    """Keep the engine full, and hand on each row as soon as those before it are done."""
-    running: deque[Future[Sequence[_Outcome]]] = deque()
-    try:
-        while True:
-            while len(running) < _CHUNKS_IN_FLIGHT and (chunk := list(islice(states, _CHUNK))):
-                running.append(concurrency.start(classify(chunk)))
-            if not running:
-                return
-            yield from running[0].result()
-            running.popleft()
-    finally:
-        for future in running:
-            future.cancel()
 
 
 def _result(outcome: _Outcome) -> Result:

@@ -60,17 +60,20 @@ def names_a_file(value: str) -> bool:
     return False
 
 
-def read(arguments: argparse.Namespace, paths: Sequence[Path], *others: Path) -> list[Document]:
-    """`others` are inputs that are no sources."""
+def files(arguments: argparse.Namespace, paths: Sequence[Path], *others: Path) -> list[Path]:
+    """`others` are files that are no sources."""
     # A folder may hold the answer that is being checked, or the page of an earlier run.
     ours = [path for path in (*others, arguments.html) if path and path.is_file()]
     named = set(paths)
-    files = [
+    return [
         path
         for path in find_files(paths, terminal.note)
         if path in named or not any(map(path.samefile, ours))
     ]
-    return read_all(files, arguments.encoding, terminal.note)
+
+
+def read(arguments: argparse.Namespace, paths: Sequence[Path], *others: Path) -> list[Document]:
+    return read_all(files(arguments, paths, *others), arguments.encoding, terminal.note)
 
 
 def sources_of(excerpts: Iterable[Excerpt]) -> list[Source]:

@@ -40,10 +40,14 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_reading(parser: argparse.ArgumentParser) -> None:
+def add_encoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--encoding", type=_encoding, default=ENCODING, help=f"of text files (default: {ENCODING})"
     )
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    add_encoding(parser)
     parser.add_argument("--embeddings", metavar="MODEL", help="a sentence-transformers model")
 
 
@@ -101,6 +105,8 @@ def named_files(arguments: argparse.Namespace) -> list[Path]:
         "model",
         "embeddings",
         "verifier",
+        "schema",
+        "calibration",
     )
     found: list[Path] = []
     for value in filter(None, (getattr(arguments, name, None) for name in names)):

@@ -26,6 +26,10 @@ def check(arguments: argparse.Namespace, inputs: Sequence[Path]) -> None:
         if path is None:
             raise InputError("--style is for the page that --html saves.")
         load_style(arguments.style)
+    check_is_ours(path)
+
+
+def check_is_ours(path: Path | None) -> None:
     if path and path.is_file():
         with path.open("rb") as file:
             start = file.read(len(_START) + 20)
@@ -45,9 +49,13 @@ def save(arguments: argparse.Namespace, answers: Iterable[tuple[str, CitedText]]
             + _in_files(answer).to_html(arguments.style)
             for question, answer in answers
         )
-        page = f'<div class="pickcite-page" style="font-family: sans-serif">{body}</div>'
-        with replacing(arguments.html) as file:
-            file.write(_START + page.encode(errors="replace"))
+        write(arguments.html, body)
+
+
+def write(path: Path, body: str) -> None:
+    page = f'<div class="pickcite-page" style="font-family: sans-serif">{body}</div>'
+    with replacing(path) as file:
+        file.write(_START + page.encode(errors="replace"))
 
 
 def _in_files(answer: CitedText) -> CitedText:

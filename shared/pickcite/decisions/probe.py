@@ -37,7 +37,7 @@ class ReplyStart:
         self._lead = self._vocabulary.encode_on(lead)
         self._text = self._vocabulary.decode(self._tail) + lead
         self._ids = self._vocabulary.encode(self._text)
-        self.tokens = lru_cache(maxsize=8192)(self._tokens)
+        self.tokens = lru_cache(maxsize=8192)(self.spelt)
         self.branches = lru_cache(maxsize=256)(self._branches)
 
     def reached_from(self, prompt: TokenizedPrompt) -> TokenizedPrompt:
@@ -48,7 +48,7 @@ class ReplyStart:
             )
         return prompt.extended(self._lead) if self._lead else prompt
 
-    def _tokens(self, reply: str) -> tuple[int, ...]:
+    def spelt(self, reply: str) -> tuple[int, ...]:
         """The tokens of a reply that starts with this text."""
         ids = self._vocabulary.encode(self._text + self._space + self._vocabulary.hide(reply))
         if ids[: len(self._ids)] != self._ids:

@@ -195,6 +195,26 @@ class Reader:
         return Plan(layout, branches, reads)
 
 
+async def likeliest(
+    engine: Engine,
+    prompt: TokenizedPrompt,
+    replies: Sequence[Sequence[int]],
+    scheduling: Scheduling,
+) -> tuple[int, Usage]:
+    """The reply that greedy decoding among them would give. None is a prefix of another."""
+    left, depth, usage = dict(enumerate(replies)), 0, Usage()
+    while len(left) > 1:
+        if len(labels := (*dict.fromkeys(one[depth] for one in left.values()),)) > 1:
+            read = Read(prompt, labels, tuple(next(iter(left.values()))[:depth]))
+            [reading] = await engine.aread([read], scheduling)
+            usage += reading.usage
+            best = labels[reading.logprobs.index(max(reading.logprobs))]
+            left = {at: one for at, one in left.items() if one[depth] == best}
+        depth += 1
+    [found] = left
+    return found, usage
+
+
 def _even(read: Read) -> Reading:
     return Reading((-math.log(len(read.labels)),) * len(read.labels), read.labels[0], Usage())
 

@@ -28,6 +28,8 @@ class Engine(ABC):
     """That of its server."""
     precision: str | None = None
     """Of its weights and arithmetic, where that is known."""
+    cache_tokens: int | None = None
+    """How many tokens of prompts it keeps computed, where that is known."""
 
     def __init__(self, model: str, renderer: Renderer | None) -> None:
         self.model = model

@@ -1,6 +1,6 @@
 """A prompt as the engine takes it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -35,7 +35,7 @@ def by_offset(features: Iterable[Feature]) -> list[Feature]:
     return sorted(features, key=lambda feature: feature.offset)
 
 
-def shared_length(a: list[int], b: list[int]) -> int:
+def shared_length(a: Sequence[int], b: Sequence[int]) -> int:
     """How many ids two prompts start with in common."""
     differing = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
     return next(differing, min(len(a), len(b)))

@@ -69,7 +69,7 @@ class Calibration(_Fixed):
             if len({truth for _, truth in known}) == 2:
                 signals = np.array([[reads[role] for role in roles] for reads, _ in known])
                 usual = scales.get(key(ask, roles)) if near else None
-                scale = scales[key(ask, roles)] = _regression(signals, [t for _, t in known], usual)
+                scale = scales[key(ask, roles)] = regression(signals, [t for _, t in known], usual)
                 if len(roles) == 2 and ask == "supports":
                     own, other, constant = scale
                     usual_reads = np.percentile(signals[:, 1], _USUAL)
@@ -101,7 +101,7 @@ def restored(stored: Mapping[str, Any] | Sequence[float], role: Role) -> Calibra
         ) from None
 
 
-def _regression(
+def regression(
     signals: np.ndarray, truth: Sequence[bool], usual: Sequence[float] | None
 ) -> tuple[float, ...]:
     from pickcite.decisions.fitting.pooling import fit_weights

@@ -8,7 +8,7 @@ keyword is either held exactly or loosely, and validation afterwards has the las
 import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from pickcite.engines.schemas import numbers, strings
@@ -16,6 +16,9 @@ from pickcite.engines.schemas.references import References, Schema, both
 from pickcite.engines.schemas.spelling import ONE_LINE, Spelling
 from pickcite.engines.schemas.validation import NOTES, check_schema
 from pickcite.errors import InputError
+
+COPIED = "copied"
+"""The format of a string that is a run of the pieces in one of a grammar's `copies`."""
 
 _TYPES = ("object", "array", "string", "number", "boolean", "null")
 # To write no optional key twice, a grammar needs a rule for each subset of them.
@@ -33,6 +36,7 @@ def json_grammar(
     before: str = "",
     after: Sequence[str] = (),
     spelling: Spelling = ONE_LINE,
+    copies: Sequence[Sequence[str]] = (),
 ) -> str:
     """JSON that fits `schema`, or a `part` of it, between `before` and one of `after`.
 
@@ -40,7 +44,7 @@ def json_grammar(
     text around it.
     """
     check_schema(schema)
-    rules = _Rules(References(schema), backend == "guidance", after, spelling)
+    rules = _Rules(References(schema), backend == "guidance", after, spelling, copies)
     try:
         value = rules.value(schema if part is None else part)
     except RecursionError:
@@ -51,8 +55,14 @@ def json_grammar(
 
 class _Rules:
     def __init__(
-        self, references: References, lark: bool, after: Sequence[str], spelling: Spelling
+        self,
+        references: References,
+        lark: bool,
+        after: Sequence[str],
+        spelling: Spelling,
+        copies: Sequence[Sequence[str]],
     ) -> None:
+        self._copies = copies
         self._references, self._lark, self._spelling = references, lark, spelling
         following = {*",:]}", spelling.escaped("\n")[0], *(text[0] for text in after if text)}
         self._following = "".join(rf"\u{ord(character):04x}" for character in sorted(following))
@@ -122,7 +132,22 @@ class _Rules:
                 return self._terminal(numbers.numbers(*_bounds(schema, whole=False)))
         return '"true" | "false"' if kind == "boolean" else '"null"'
 
+    def _copied(self) -> str:
+        def run_of(at: int) -> str:
+            escaped = [json.dumps(piece, ensure_ascii=False)[1:-1] for piece in self._copies[at]]
+            if self._lark:
+                return f"%regex {json.dumps({'substring_chunks': escaped})}"
+            return f"Substring({', '.join(map(_literal, escaped))})"
+
+        runs = _any(
+            self._rule(f"copy {at}", partial(run_of, at), "T") for at in range(len(self._copies))
+        )
+        # llguidance 1.x takes no lexeme that can be empty, so the quotes are a part of it.
+        return self._rule(COPIED, lambda: f'"\\"" ({runs}) "\\""', "T")
+
     def _string(self, schema: dict[str, Any]) -> str:
+        if self._copies and schema.get("format") == COPIED:
+            return self._copied()
         pattern = schema.get("pattern", strings.FORMATS.get(schema.get("format", "")))
         if pattern is not None and (inside := strings.matching(pattern)) is not None:
             return self._terminal(rf"\x22{inside}\x22")

@@ -63,7 +63,8 @@ class BatchLoop:
         started: Future[Core] = Future()
         self._thread = Worker(lambda: self._run(start, started), "pickcite-engine")
         try:
-            self.renderer = started.result().renderer
+            core = started.result()
+            self.renderer, self.cache_tokens = core.renderer, core.cache_tokens
         except KeyboardInterrupt as interrupt:
             self.stop()
             if not started.done():

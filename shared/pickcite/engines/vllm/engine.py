@@ -58,6 +58,7 @@ class VllmEngine(Engine):
             raise EngineError(f"vLLM could not load {model}: {error}") from error
         weakref.finalize(self, self._loop.stop)
         super().__init__(model, renderer_of(self._loop.renderer, vocabulary, chat_template))
+        self.cache_tokens = self._loop.cache_tokens
         self.grammar_backend = config.structured_outputs_config.backend
         self.decider = self._protocol.winnow.on(self) if self._protocol.winnow else None
         weights = config.model_config

@@ -85,8 +85,7 @@ def read_all(files: Sequence[Path], encoding: str, note: Note) -> list[Document]
             except PickciteError as error:
                 note(f"skipped: {error}")
                 document = Document(path, "")
-            if blank := _blank_pages(document):
-                note(f"{path}: no text on {len(blank):,} of its pages: {', '.join(blank):.80}")
+            note_blank_pages(document, note)
             if (size := size + len(document.text)) > MAX_TEXT:
                 raise InputError(f"The text is over the limit of {MAX_TEXT:,} characters. {_FEWER}")
             advance(1, 1)
@@ -96,7 +95,8 @@ def read_all(files: Sequence[Path], encoding: str, note: Note) -> list[Document]
     return documents
 
 
-def _blank_pages(document: Document) -> list[str]:
+def note_blank_pages(document: Document, note: Note) -> None:
     ends = [*(start for start, _ in document.pages[1:]), len(document.text)]
     pages = zip(document.pages, ends, strict=False)
-    return [label for (start, label), end in pages if not document.text[start:end].strip()]
+    if blank := [label for (start, label), end in pages if not document.text[start:end].strip()]:
+        note(f"{document.path}: no text on {len(blank):,} of its pages: {', '.join(blank):.80}")

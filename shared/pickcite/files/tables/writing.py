@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from decimal import Decimal
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -91,7 +92,7 @@ def text_writer(
 def as_text(value: object) -> str:
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return str(value.date())  # Excel keeps a date as its midnight.
-    if isinstance(value, (str, *_TIME_FORMATS)):
+    if isinstance(value, (str, Decimal, *_TIME_FORMATS)):
         return str(value)
     return "" if value is None else _json(value)
 
@@ -155,6 +156,11 @@ def _workbook(path: Path, header: Mapping[str, str]) -> Iterator[Write]:
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
+    if len(text) > _EXCEL_CHARACTERS:
+        raise InputError(
+            f"A cell of row {row + 1} is over Excel's limit of {_EXCEL_CHARACTERS:,} characters. "
+            "Write CSV instead."
+        )
     if text.startswith("<r>"):  # XlsxWriter 3.3 would take it for the XML of a rich string.
         sheet.write_rich_string(row, column, text[0], text[1], text[2:])
     else:
@@ -162,6 +168,8 @@ def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
 
 
 def _is_exact_in_excel(value: object) -> bool:
+    if isinstance(value, Decimal):
+        return len(value.as_tuple().digits) <= _EXCEL_DIGITS
     if isinstance(value, float):
         return math.isfinite(value)
     return isinstance(value, int) and abs(value) < 10**_EXCEL_DIGITS
