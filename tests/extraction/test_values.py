@@ -87,14 +87,15 @@ def test_an_optional_object_of_which_nothing_is_stated_is_none():
     assert (result.value, result.missing) == (Order(extra=None), [])
 
 
-def test_a_value_that_breaks_a_rule_is_reported_and_not_bent():
+@pytest.mark.parametrize(("kind", "found"), [(int, 2), (Decimal, "2")])
+def test_a_value_that_breaks_a_rule_is_reported_and_not_bent(kind, found):
     class Order(BaseModel):
-        count: int = Field(ge=5)
+        count: kind = Field(ge=5)
 
     result = extract(Scripted({"count": 2}), Order, INVOICE)
     assert (result.value, result.data, result.fields["count"].verdict) == (
         None,
-        {"count": 2},
+        {"count": found},
         "invalid",
     )
     assert result.error == "count: Input should be greater than or equal to 5"

@@ -109,7 +109,7 @@ async def is_about_the_whole(generation: Generation, message: str) -> bool:
 async def _guess(asked: YesNo, generation: Generation, state: str) -> bool | None:
     try:
         found, usage = await asked.probability(generation.reader, state)
-    except ContextOverflowError:  # The examples alone take some 400 tokens.
+    except ContextOverflowError:  # A question's own examples can take 400 tokens.
         return None
     generation.usage += usage
     return None if found is None else found >= 0.5

@@ -39,7 +39,9 @@ class Merger:
         if missing := [path for path, one in fields.items() if one.verdict == "missing"]:
             value, error = None, f"Required, and not stated in the sources: {', '.join(missing)}."
         else:
-            value, error = schema.validated(_without_unstated(schema.root, data))
+            value, faults = schema.validated(_without_unstated(schema.root, data))
+            error = "; ".join(": ".join(filter(None, fault)) for fault in faults.items()) or None
+            fields |= {k: replace(fields[k], verdict="invalid") for k in faults if k in fields}
         return Extraction(value, error, data, fields, self.corpus.sources, usage)
 
     def settled(self, shape: Shape, guesses: Sequence[Guess]) -> tuple[Any, ExtractedField]:

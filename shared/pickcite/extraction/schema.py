@@ -100,17 +100,16 @@ class Schema:
                 "or a single value into one."
             )
 
-    def validated(self, data: Mapping[str, Any]) -> tuple[Any, str | None]:
-        """The value as the user's type, or None and why."""
+    def validated(self, data: Mapping[str, Any]) -> tuple[Any, dict[str, str]]:
+        """The value as the user's type. Or None, and the faults by their paths where known."""
         text = json.dumps(data)
         if self._adapter is None:
             error = schema_error(text, self.json)
-            return None if error else json.loads(text), error
+            return (None, {"": error}) if error else (json.loads(text), {})
         try:
-            return self._adapter.validate_json(text), None
+            return self._adapter.validate_json(text), {}
         except ValidationError as invalid:
-            faults = (f"{dotted(one['loc'])}: {one['msg']}" for one in invalid.errors())
-            return None, "; ".join(fault.removeprefix(": ") for fault in faults)
+            return None, {dotted(one["loc"]): one["msg"] for one in invalid.errors()}
 
 
 def dotted(path: Path) -> str:
