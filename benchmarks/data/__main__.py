@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from benchmarks.data import decisions, judged, questions, sentences, tools
+from benchmarks.data import decisions, dialogues, judged, questions, sentences, tools
 from benchmarks.data.sources import Built, Sources
 
 _BUILDERS = (
     *(decisions.snips, decisions.banking77, decisions.clinc150, decisions.clinc_domains),
     *(decisions.boolq, decisions.cebab_stars, questions.squad2, questions.hotpotqa),
     *(judged.mtrag_turns, judged.mtrag_answers, judged.wice, tools.bfcl_tools),
-    *(sentences.ragtruth, sentences.summedits, sentences.fever_symmetric),
+    *(sentences.ragtruth, sentences.summedits, sentences.fever_symmetric, dialogues.sgd_slots),
 )
 SETS: dict[str, Callable[[Sources], Built]] = {build.__name__: build for build in _BUILDERS} | {
     f"xquad_{language}": partial(questions.xquad, language=language)

@@ -230,3 +230,30 @@ def test_fever_is_detokenised(build):
     parts = build("fever_symmetric", files)
     assert claims(parts) == BOTH
     assert {row["source"] for part in parts for row in part} == {"A (b)."}
+
+
+def test_sgd_has_none_for_what_is_not_said_and_leaves_out_a_field_with_two_values(build):
+    def turn(speaker, text, **slots):
+        spans = [
+            {"slot": name, "start": text.index(said), "exclusive_end": text.index(said) + len(said)}
+            for name, said in slots.items()
+        ]
+        return {"speaker": speaker, "utterance": text, "frames": [{"slots": spans}]}
+
+    names = ("city", "day", "hour", "price")
+    slots = [{"name": name, "description": name.title(), "is_categorical": False} for name in names]
+    turns = [
+        turn("USER", "Bergen, Monday at 9?", city="Bergen", day="Monday", hour="9"),
+        turn("SYSTEM", "At 10.", hour="10"),
+    ]
+    files = {
+        "test/schema.json": [{"service_name": name, "slots": slots} for name in "AB"],
+        "test/dialogues_001.json": [
+            {"dialogue_id": services, "services": [*services], "turns": turns}
+            for services in ("A", "B", "AB")
+        ],
+    }
+    [calibration], [test] = build("sgd_slots", files)
+    assert (test["id"], calibration["id"]) == ("A", "B")
+    assert test["source"] == "User: Bergen, Monday at 9?\nAssistant: At 10."
+    assert test["gold"] == {"city": "Bergen", "day": "Monday", "price": None}
