@@ -26,6 +26,7 @@ nav:
   - Route messages: [decisions.md, fitting.md]
   - Answer: [citations.md, conversations.md, llamaindex.md, cli.md]
   - Check: checking.md
+  - Extract: extraction.md
   - Agents: agents.md
   - Production: [servers.md, engine.md, models.md, tokens.md, troubleshooting.md]
   - Deeper: [how-it-works.md, extending.md, reference.md, moving.md, benchmarks.md, speed.md]

@@ -23,6 +23,7 @@ NOTEBOOKS = {
     "7_conversation": "The checkpointer holds 12 messages.",
     "8_check": "Dropped:",
     "9_long_document": "long sources are read part by part",
+    "10_extraction": "To review:",
 }
 PAGES = sorted(ROOT.glob("docs/*.md"))
 
