@@ -260,6 +260,13 @@ def test_the_grammar_forces_what_it_can(schema, admitted, kept_out):
     assert not admits(schema, written(kept_out))
 
 
+@pytest.mark.parametrize("bounds", [{}, {"minimum": 0}, {"minimum": -5, "maximum": 120}])
+@pytest.mark.parametrize("text", ["03", "00", "-01", "1.", "1e"])
+def test_a_number_that_is_not_json_is_kept_out(bounds, text):
+    assert admits({"type": "number"} | bounds, "0.30")
+    assert not admits({"type": "number"} | bounds, text)
+
+
 @pytest.mark.parametrize(
     ("schema", "text", "reason"),
     [

@@ -3,9 +3,10 @@
 import math
 
 INTEGER = "-?(0|[1-9][0-9]*)"
-_FRACTION = r"(\.[0-9]+)?"
+# Not `(...)?`: with that, xgrammar 0.2.9 admits the group's digits without its point, as in "03".
+_FRACTION = r"(\.[0-9]+){0,1}"
 _EXPONENT = r"[eE][+\-]?[0-9]+"
-NUMBER = f"{INTEGER}{_FRACTION}({_EXPONENT})?"
+NUMBER = f"{INTEGER}{_FRACTION}({_EXPONENT}){{0,1}}"
 
 # A bound with more digits than this is left to validation.
 _LARGEST = 10**20
@@ -29,7 +30,7 @@ def numbers(low: float, high: float) -> str:
         if a > b or (sign and b == 0):
             continue
         if b < math.inf and b == int(b):
-            found.append(rf"{sign}{int(b)}(\.0+)?")
+            found.append(rf"{sign}{int(b)}(\.0+){{0,1}}")
             b -= 1
         if int(a) <= b:
             found.append(f"{sign}({_naturals(a, b)}){_FRACTION}")
