@@ -131,6 +131,7 @@ def test_a_number_is_what_its_words_say(text, written, words, value):
         ("3 March", "2023-03-03", None),
         ("March 2024", "2024-03-01", None),
         ("03.04.24", "2024-05-03", None),
+        ("3 March 2024", "2024-05-03", None),
         ("31 February 2024", "2024-02-31", None),
         ("6:30 in the evening", "18:30:00", time(18, 30)),
         ("in the evening", "18:00:00", None),
@@ -142,6 +143,29 @@ def test_no_part_of_a_date_or_a_time_is_invented(text, written, value):
     assert field.value == value
     # Its words are there, so a person should read them.
     assert field.verdict == ("supported" if value else "doubtful")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Due on March 3rd, 2024 at the latest.", "March 3rd, 2024"),
+        ("Due 3-MAR-24", "3-MAR-24"),
+        ("De factuur moet uiterlijk op 3 maart 2024 worden betaald.", "3 maart 2024"),
+        ("La factura se debe pagar antes del 3 de marzo de 2024.", "3 de marzo de 2024"),
+        ("Счёт должен быть оплачен до 3 марта 2024 года.", "3 марта 2024"),
+    ],
+)
+def test_a_date_that_is_written_out_is_found_without_the_model(text, words):
+    field = one({"type": "string", "format": "date"}, '"2024-03-03"', text, "")
+    assert (field.value, field.citations[0].words) == (date(2024, 3, 3), words)
+
+
+def test_a_value_in_a_form_is_cited_with_its_label():
+    text = "Booked\n03/03/2024\nCheck in\n03/03/2024\nRope 2 19.00\nTar 1 4.50\nThank you"
+    schema = fields(check_in={"type": "string", "format": "date"}, tar="number")
+    engine = Scripted({"check_in": "2024-03-03", "tar": 4.5}, line="Check in")
+    found = extract(engine, schema, text).fields.values()
+    assert [one.citations[0].evidence for one in found] == ["Check in\n03/03/2024", "Tar 1 4.50"]
 
 
 def test_each_item_is_cited_in_its_own_row():

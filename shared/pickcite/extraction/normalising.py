@@ -7,6 +7,7 @@ from typing import Any
 import regex
 from pydantic import ValidationError
 
+from pickcite.extraction.dates import named_months
 from pickcite.extraction.schema import Shape
 from pickcite.text.languages import language_of
 from pickcite.text.terms import standing_alone
@@ -44,7 +45,7 @@ def says_number(words: str, value: Decimal, context: str) -> bool:
 
 
 def says_time(words: str, shape: Shape, written: str, context: str) -> bool:
-    """Its day and its hour are in the words, and its year at least in the text around them."""
+    """Its day and its hour are in the words, and the rest at least in the text around them."""
     try:
         value = shape.typed(written)
     except ValidationError:
@@ -56,7 +57,11 @@ def says_time(words: str, shape: Shape, written: str, context: str) -> bool:
 
     if isinstance(value, date):
         has_year = value.year in _integers(context) or value.year % _CENTURY in held
-        has_month = value.month in held or regex.search(r"\p{L}", words) is not None
+        language = language_of(context)
+        named = named_months(words, language) or named_months(context, language)
+        has_month = value.month in named or (
+            value.month in held and not named_months(words, language)
+        )
         is_packed = int(f"{value:%Y%m%d}") in held
         checks.append(is_packed or (has(value.day) and has_month and has_year))
     if isinstance(value, datetime | time):

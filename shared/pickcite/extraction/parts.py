@@ -9,6 +9,8 @@ from itertools import accumulate, groupby
 
 import regex
 
+from pickcite.extraction.dates import dates
+from pickcite.text.languages import language_of
 from pickcite.text.sentences import CLOSERS, STOPS
 from pickcite.text.terms import UNSPACED, flowed
 from pickcite.verification import Span
@@ -22,6 +24,7 @@ _PIECE = regex.compile(
     rf"(?V1){_LETTERS}(?:(?:\xad\s*|{_BREAK}(?=\p{{Ll}})){_LETTERS})*+|\d++|\s++|\X"
 )
 _ROW_END = regex.compile(rf"(?<![{STOPS}][{CLOSERS}]*)[ \t\r]*(?:\n|\Z)")
+_LINE_BEFORE = regex.compile(r"(?r)(?:\S[^\n]{0,200}\n[ \t]*)?\Z")
 # An item that is cut in two is whole in the next part, if it is shorter than this share of it.
 _OVERLAP = 1 / 8
 
@@ -93,16 +96,32 @@ class Part:
         return [span for span in found if not self._cuts_a_number(span)] or found
 
     def find_number(self, value: Decimal) -> list[Span]:
-        return self._numbers.get(value, [])
+        return [span for span, _ in self._numbers.get(value, ())]
+
+    def with_its_zeros(self, value: Decimal) -> Decimal:
+        """12.50 for 12.5, if the text has that."""
+        return next((own for _, own in self._numbers.get(value, ())), value)
+
+    def find_date(self, value: str) -> list[Span]:
+        return self._dates.get(value, [])
 
     @cached_property
-    def _numbers(self) -> dict[Decimal, list[Span]]:
-        found: dict[Decimal, list[Span]] = {}
+    def _numbers(self) -> dict[Decimal, list[tuple[Span, Decimal]]]:
+        found: dict[Decimal, list[tuple[Span, Decimal]]] = {}
         for span in self._stretches:
             for number in numbers(self.corpus.text(span)):
                 at = Span(span.source_number, span.start + number.start, span.start + number.end)
                 for value in number.values:
-                    found.setdefault(value, []).append(at)
+                    found.setdefault(value, []).append((at, value))
+        return found
+
+    @cached_property
+    def _dates(self) -> dict[str, list[Span]]:
+        found: dict[str, list[Span]] = {}
+        for span in self._stretches:
+            for value, start, end in dates(self.corpus.text(span), language_of(self.text)):
+                at = Span(span.source_number, span.start + start, span.start + end)
+                found.setdefault(value.isoformat(), []).append(at)
         return found
 
     def _cuts_a_number(self, span: Span) -> bool:
@@ -146,10 +165,16 @@ def passage_of(corpus: Corpus, span: Span) -> int:
 
 
 def around(corpus: Corpus, span: Span) -> Span:
-    """The sentences or rows that it stands in."""
-    first = corpus.spans[passage_of(corpus, span)]
-    last = corpus.spans[passage_at(corpus, span.source_number, span.end - 1)]
-    return Span(span.source_number, min(first.start, span.start), max(last.end, span.end))
+    """The sentences or rows that it stands in. A value alone on its line has the line before."""
+    last = passage_at(corpus, span.source_number, span.end - 1)
+    start = min(corpus.spans[passage_of(corpus, span)].start, span.start)
+    end, text = max(corpus.spans[last].end, span.end), corpus.sources[span.source_number].text
+    if is_row(corpus, last):
+        start = max(start, text.rfind("\n", start, span.start) + 1)
+        end = span.end + len(text[span.end : end].partition("\n")[0].rstrip())
+        if not (text[start : span.start] + text[span.end : end]).strip():
+            start = _LINE_BEFORE.search(text, 0, start).start()  # type: ignore[union-attr]
+    return Span(span.source_number, start, end)
 
 
 def is_row(corpus: Corpus, passage: int) -> bool:

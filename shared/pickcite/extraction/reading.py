@@ -153,7 +153,7 @@ class PartReader:
         return min(filter(None, counts), default=1)
 
     def _as_written(self, slot: Slot) -> _Located:
-        """A string or a number, where it stands just so."""
+        """A string, a number or a date, where it stands just so."""
         shape, part = slot.shape, self._part
         if slot.value is not None and shape.kind == "text":
             words = str(slot.value)
@@ -165,9 +165,10 @@ class PartReader:
             # A minus that the model left out is kept. One that it added may stand for "a loss of".
             is_lost = not part.find_number(number) and part.find_number(-number) and number > 0
             places = part.find_number(number) or part.find_number(-number)
-            return _Located(
-                slot, normalising.as_json(shape, -number if is_lost else number), places
-            )
+            number = part.with_its_zeros(-number if is_lost else number)
+            return _Located(slot, normalising.as_json(shape, number), places)
+        if slot.value is not None and shape.format == "date":
+            return _Located(slot, slot.value, part.find_date(slot.value))
         if shape.kind == "choice" and slot.value is not None:
             same = (one for one in shape.options if dumped(one) == dumped(slot.value))
             return _Located(slot, next(same, None))
@@ -235,11 +236,12 @@ class PartReader:
     def _nearest(
         self, located: Sequence[_Located], anchor: Span, used: set[Span]
     ) -> tuple[int, list[Span]]:
-        """Each value's place beside the anchor, and by how many passages they miss it in all."""
+        """Each value's place beside the anchor, and by how far they miss its row in all."""
         corpus, chosen = self._part.corpus, list[Span]()
 
         def away(span: Span) -> int:
-            return abs(passage_of(corpus, span) - passage_of(corpus, anchor))
+            apart = abs(passage_of(corpus, span) - passage_of(corpus, anchor))
+            return apart + (around(corpus, span) != around(corpus, anchor))
 
         def rank(span: Span) -> tuple[int, bool, bool, int]:
             is_shared = any(span.start < one.end and one.start < span.end for one in chosen)
