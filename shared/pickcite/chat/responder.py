@@ -26,6 +26,10 @@ from pickcite.tools.formats import template_of
 from pickcite.tools.history import for_template
 
 _NO_MORE_CALLS = "No more tools can be called. Say what you have found, and what is left undone."
+_JSON = (
+    "Reply with only JSON that fits the schema, and not with the schema itself. Where it allows "
+    "null, write null for what is not known."
+)
 
 
 @dataclass(frozen=True)
@@ -120,7 +124,7 @@ async def _answer(calls: Calls, request: ChatRequest) -> AsyncGenerator[Event, N
     )
     if request.json_schema is not None:
         schema = json.dumps(request.json_schema, ensure_ascii=False)
-        asked = with_request(messages, f"Reply with only JSON that fits this schema: {schema}")
+        asked = with_request(messages, f"Schema: {schema}\n\n{_JSON}")
         stream = generation.text(asked, request.json_schema)
         if request.checks_fields and request.documents:
             stream = with_fields(generation, stream, request.json_schema, request.documents)
