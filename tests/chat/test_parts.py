@@ -1,5 +1,7 @@
 """Sources that are longer than the context."""
 
+from unittest.mock import AsyncMock
+
 import pytest
 import regex
 from llama_index.core import Document, SummaryIndex
@@ -8,7 +10,7 @@ from llama_index.core.schema import NodeWithScore, TextNode
 import pickcite
 from langchain_pickcite import ChatPickcite, read_citations
 from llama_index_pickcite import CitedChatEngine, CitedQueryEngine, CitedSynthesizer, Pickcite
-from pickcite.chat import generate_cited
+from pickcite.chat import generate_cited, parts
 from pickcite.engines import Delta, Usage
 from tests.citations.scripted import literal
 from tests.fakes import FakeEngine, byte_vocabulary
@@ -58,6 +60,19 @@ def test_the_work_is_linear_also_where_the_notes_do_not_fit():
         return sum(map(len, llm.engine.prompts))
 
     assert tokens(900) < 12 * tokens(90)
+
+
+def test_a_detail_is_answered_from_few_passages_and_a_summary_from_every_part(monkeypatch):
+    def last_prompt(is_detail):
+        monkeypatch.setattr(parts, "is_about_a_detail", AsyncMock(return_value=is_detail))
+        llm = ChatPickcite(engine=Copying(), on_overflow="read")
+        assert llm.invoke("Which ledge is 1050?", documents=long_texts()).text == CITED
+        return llm.engine.prompts[-1]
+
+    short = last_prompt(True)
+    assert filler(1048, 5) in short
+    assert "ledge 3099" not in short
+    assert len({*regex.findall(r"ledge (\d)\d{3}", last_prompt(False))}) == 3
 
 
 def test_sources_that_fit_are_shown_whole():

@@ -60,10 +60,10 @@ def test_a_request_about_the_whole_reads_everything(run, question, note, last):
     engine = Copying()
 
     def weigh(prompt, reply):
-        if "Whole (" not in prompt:
+        if "Summary (" not in prompt:
             return literal(prompt, reply)
         is_whole = re.search("Sum|about", prompt.rpartition("Message:")[2])
-        return 999 if (reply == "W") == bool(is_whole) else 1
+        return 999 if (reply == "S") == bool(is_whole) else 1
 
     engine.weigh = weigh
     status, printed, error = run(

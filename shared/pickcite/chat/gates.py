@@ -40,12 +40,19 @@ _ASKS = YesNo(
     ],
 )
 _WHOLE = YesNo(
-    "Label each request about some documents as Whole (it takes all of their text, as a summary "
-    "does) or Part (a few passages can answer it).",
+    "Label each request about some documents as Summary (it takes all of their text) or Fact (a "
+    "few passages can answer it).",
     [_SAID.format(text) for text in ("Sum it all up", "What is this report about?")],
-    [_SAID.format(text) for text in ("Who signed it?", "What is the fee for a late return?")],
-    yes="Whole",
-    no="Part",
+    [
+        _SAID.format(text)
+        for text in (
+            "Who signed it?",
+            "What is the fee for a late return?",
+            "What do the members of the guild call their yearly meeting?",
+        )
+    ],
+    yes="Summary",
+    no="Fact",
     examples=[
         (_SAID.format(text), whole)
         for text, whole in {
@@ -104,6 +111,11 @@ async def needs_sources(generation: Generation, message: str) -> bool:
 async def is_about_the_whole(generation: Generation, message: str) -> bool:
     """True for a request that no search can serve, such as one for a summary."""
     return await _guess(_WHOLE, generation, _SAID.format(message.strip())) is True
+
+
+async def is_about_a_detail(generation: Generation, message: str) -> bool:
+    """True for a request that a few passages can answer. In doubt, neither this nor the above."""
+    return await _guess(_WHOLE, generation, _SAID.format(message.strip())) is False
 
 
 async def _guess(asked: YesNo, generation: Generation, state: str) -> bool | None:

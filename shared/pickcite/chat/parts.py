@@ -8,12 +8,13 @@ import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import chain, groupby, pairwise
+from itertools import accumulate, chain, groupby, pairwise
 
 from tqdm import tqdm
 
 from pickcite import concurrency
 from pickcite.chat.events import collect
+from pickcite.chat.gates import is_about_a_detail
 from pickcite.chat.generation import Generation
 from pickcite.chat.settings import ChatSettings
 from pickcite.citations.sources import Source, show
@@ -31,6 +32,8 @@ _NOTES = (
 _GAP = "\n…\n"
 # Attention is quadratic, so a part has a size of its own, however long the context is.
 _PART_TOKENS, _NOTE_TOKENS = 3000, 160
+# As many passages as a search gives by default.
+_SEARCHED = 5
 
 
 async def excerpts(
@@ -60,17 +63,24 @@ async def excerpts(
         advance()
         return await asyncio.to_thread(text.chosen, part, question, notes.answer.text)
 
-    kept = list(range(len(text.corpus.spans)))
-    while await asyncio.to_thread(text.tokens, kept) > room:
+    async def fewer(kept: list[int]) -> list[int]:
         parts = await asyncio.to_thread(text.parts, kept, min(room, _PART_TOKENS))
-        if len(parts) == len(kept):
+        if len(parts) == len(kept) and text.tokens(kept) > room:
             raise ContextOverflowError(
                 f"The messages leave {max(0, room)} tokens for sources, too few to read them in "
                 "parts. Shorten the messages, or load the model with a larger max_model_len."
             )
         with tqdm(desc="reading", total=len(parts), unit="part", disable=None, leave=False) as bar:
-            kept = sorted(chain(*await concurrency.gather(read(p, bar.update) for p in parts)))
-    return await asyncio.to_thread(lambda: text.excerpts(text.widened(kept, room)))
+            return sorted(chain(*await concurrency.gather(read(p, bar.update) for p in parts)))
+
+    kept, reach = list(range(len(text.corpus.spans))), 1
+    while await asyncio.to_thread(text.tokens, kept) > room:
+        kept = await fewer(kept)
+    if await is_about_a_detail(generation, question):
+        # Every part has had its say, and most of that would only distract from a detail.
+        kept = await fewer(kept) if len(kept) > _SEARCHED else kept
+        kept, reach = [*kept, *await asyncio.to_thread(text.nearest, question)], 2
+    return await asyncio.to_thread(lambda: text.excerpts(text.widened(kept, reach, room)))
 
 
 class _Text:
@@ -114,15 +124,22 @@ class _Text:
         found = dict.fromkeys(part[int(one.argmax())] for one in scores if one.any())
         return [*found][: max(1, len(part) // 2)] or [part[0]]
 
-    def widened(self, chosen: Sequence[int], room: int) -> list[int]:
-        """With their neighbours, while there is room."""
-        corpus, shown, wider = self.corpus, _Shown(self.corpus, self._length), list(chosen)
-        used = sum(map(shown.add, chosen))
-        for at, other in ((at, at + step) for step in (1, -1) for at in chosen):
-            is_beside = other in corpus.positions[corpus.source_of(at)]
-            if is_beside and (used := used + shown.add(other)) <= room:
-                wider.append(other)
-        return wider
+    def nearest(self, question: str) -> list[int]:
+        """What a search of the whole text finds, so that reading never does worse than that."""
+        scores = self.corpus.index.by_words(question)
+        return [int(at) for at in (-scores).argsort(kind="stable")[:_SEARCHED] if scores[at]]
+
+    def widened(self, chosen: Sequence[int], reach: int, room: int) -> list[int]:
+        """These, and then their neighbours up to `reach` away, while there is room."""
+        corpus, steps = self.corpus, sorted(range(reach, -reach - 1, -1), key=abs)
+        wider = [
+            at + step
+            for step in steps
+            for at in chosen
+            if at + step in corpus.positions[corpus.source_of(at)]
+        ]
+        totals = accumulate(map(_Shown(corpus, self._length).add, wider))
+        return [at for at, total in zip(wider, totals, strict=True) if total <= room]
 
 
 class _Shown:

@@ -36,7 +36,9 @@ def dates(text: str, language: str) -> Iterator[tuple[date, int, int]]:
 
 def named_months(text: str, language: str) -> set[int]:
     folded = text.casefold()
-    return {n for name, n in _months(language).items() if regex.search(standing_alone(name), folded)}
+    return {
+        n for name, n in _months(language).items() if regex.search(standing_alone(name), folded)
+    }
 
 
 @cache
