@@ -44,9 +44,13 @@ class Request:
                 self.usage += delta.usage
                 yield delta
 
-    async def likelihood(self, opening: str, text: str) -> float:
-        """The log-odds of the text's average token, with no grammar to force it."""
-        start, [tokens] = await asyncio.to_thread(self._after, opening, [text])
+    async def likelihood(self, opening: str, text: str, then: str = "") -> float:
+        """The log-odds of the text's average token, with no grammar to force it.
+
+        A last token that would be one with what comes `then` is left out, as "." is before '",'.
+        """
+        start, [own, longer] = await asyncio.to_thread(self._after, opening, [text, text + then])
+        tokens = own[: max(start + 1, shared_length(own, longer))]
         reads = [Read(self.prompt, (tokens[at],), tokens[:at]) for at in range(start, len(tokens))]
         return _log_odds(fmean(one.logprobs[0] for one in await self._read(reads)))
 

@@ -14,6 +14,7 @@ _FORMS = {
     "date-time": "date and time, as YYYY-MM-DDTHH:MM:SS",
     "duration": "duration, as in ISO 8601",
 }
+_REST = "..."
 
 
 class Digits(str):
@@ -93,6 +94,15 @@ def json_schema(shape: Shape, is_item: bool = False) -> dict[str, Any]:
         "text": [{"type": "string", "format": COPIED}, {"type": "number"}],
     }
     return {"anyOf": forms[shape.kind] + [{"type": "null"}] * (not is_item)}
+
+
+def open_ended(schema: dict[str, Any]) -> dict[str, Any]:
+    """A model that means to go on to another portion ends its last value with a comma.
+
+    Where the grammar has none, it goes on with the value instead: more words, or more items.
+    """
+    keys = schema["properties"] | {_REST: {"type": "null"}}
+    return {"anyOf": [schema, schema | {"properties": keys, "required": [*keys]}]}
 
 
 def loaded(text: str) -> Any:

@@ -170,7 +170,7 @@ def around(corpus: Corpus, span: Span) -> Span:
     start = min(corpus.spans[passage_of(corpus, span)].start, span.start)
     end, text = max(corpus.spans[last].end, span.end), corpus.sources[span.source_number].text
     if is_row(corpus, last):
-        start = max(start, text.rfind("\n", start, span.start) + 1)
+        start = span.start - len(text[start : span.start].rpartition("\n")[2].lstrip())
         end = span.end + len(text[span.end : end].partition("\n")[0].rstrip())
         if not (text[start : span.start] + text[span.end : end]).strip():
             start = _LINE_BEFORE.search(text, 0, start).start()  # type: ignore[union-attr]

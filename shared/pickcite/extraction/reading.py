@@ -82,6 +82,7 @@ class PartReader:
 
     async def draft(self, portion: Shape) -> dict[str, Any]:
         schema, text = drafts.json_schema(portion), ""
+        schema = schema if portion.keys == self._root.keys else drafts.open_ended(schema)
         grammar = await asyncio.to_thread(self._grammar, schema)
         async with aclosing(self._request(_DRAFT).write("", grammar, 2 * PART_TOKENS)) as stream:
             async for delta in stream:
@@ -264,9 +265,10 @@ class PartReader:
         if place is None:
             null = await draft.likelihood(slot.opening, slot.written(None))
             return Guess("absent", None, (null,))
-        # Without the closing quote, which is one token with what follows it.
-        written = slot.written(slot.value).removesuffix('"')
-        reads = self._field(located, place), draft.likelihood(slot.opening, written)
+        written = slot.written(slot.value)
+        bare = written.removesuffix('"')
+        unforced = draft.likelihood(slot.opening, bare, then=f"{written[len(bare) :]},")
+        reads = self._field(located, place), unforced
         return Guess("cited", value, (*await concurrency.gather(reads),), spans)
 
     async def _field(self, located: _Located, place: Span) -> float:
