@@ -28,7 +28,7 @@ class Scripted(FakeEngine):
         if "Find the line" in prompt:
             begun = reply.partition('"line": "')[2]
             return 999 if self.line and self.line.startswith(begun[: len(self.line)]) else 1
-        return 1 if "Say which field" in prompt else literal(prompt, reply)
+        return 1 if "Which field is" in prompt else literal(prompt, reply)
 
     async def _generate(self, prompt, sampling, constraint, scheduling):
         asked = byte_vocabulary().decode(prompt.token_ids)

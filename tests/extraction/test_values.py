@@ -6,6 +6,8 @@ import regex
 from pydantic import BaseModel, Field
 
 from pickcite import ContextOverflowError, FreeText, InputError, SchemaExtractor, Source, extract
+from pickcite.extraction import drafts
+from tests.engines.test_schemas import admits
 from tests.extraction.scripted import Scripted, fields
 
 INVOICE = """Invoice from North Quay Chandlers, dated 3 March 2024.
@@ -158,6 +160,13 @@ def test_no_part_of_a_date_or_a_time_is_invented(text, written, value):
 def test_a_date_that_is_written_out_is_found_without_the_model(text, words):
     field = one({"type": "string", "format": "date"}, '"2024-03-03"', text, "")
     assert (field.value, field.citations[0].words) == (date(2024, 3, 3), words)
+
+
+def test_a_portion_can_end_with_the_comma_that_would_lead_to_the_next():
+    schema = drafts.open_ended(fields(count="integer"))
+    assert admits(schema, '{"count": 2}')
+    assert admits(schema, '{"count": 2, "...": null}')
+    assert not admits(schema, '{"count": 2, "...": 3}')
 
 
 def test_a_value_in_a_form_is_cited_with_its_label():

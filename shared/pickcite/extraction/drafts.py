@@ -71,11 +71,20 @@ def _form(shape: Shape) -> str:
 
 
 def portions(root: Shape) -> list[Shape]:
-    """What is written in one reply. Each list has its own, as one may have to be stopped."""
+    """What is written in one reply.
+
+    Each list has its own, as one may have to be stopped. So have the free texts, which the request
+    for the others would make copies.
+    """
     listed = {k: v for k, v in root.keys.items() if any(shape.item for shape in v.walk())}
-    rest = {key: shape for key, shape in root.keys.items() if key not in listed}
-    groups = [rest, *({key: shape} for key, shape in listed.items())]
+    free = {k: v for k, v in root.keys.items() if k not in listed and is_free(v)}
+    rest = {key: shape for key, shape in root.keys.items() if key not in listed | free}
+    groups = [rest, free, *({key: shape} for key, shape in listed.items())]
     return [replace(root, keys=keys) for keys in groups if keys]
+
+
+def is_free(shape: Shape) -> bool:
+    return all(one.kind == "free" for one in shape.walk() if one.is_leaf)
 
 
 def json_schema(shape: Shape, is_item: bool = False) -> dict[str, Any]:

@@ -35,10 +35,11 @@ _DRAFT = (
     "Fill in the fields from the text, as JSON. Copy each value word for word. Write null for a "
     "field that the text does not state."
 )
-_FIELD = (
-    'Say which field some words of the text are, or "{none}". Reply as {{"words": "<words>", '
-    '"field": "<name>"}}.'
+_FREE = (
+    "Fill in the fields from what the text means, as JSON, briefly and in your own words. Write "
+    "null for a field on which the text is silent."
 )
+_FIELD = 'Answer with the name of a field, or "{none}". Which field is {words}?'
 _WORDS = (
     'Find the words of the text from which a value was taken. Reply as {"field": ..., "value": '
     '..., "words_in_text": ...}.'
@@ -84,7 +85,7 @@ class PartReader:
         schema, text = drafts.json_schema(portion), ""
         schema = schema if portion.keys == self._root.keys else drafts.open_ended(schema)
         grammar = await asyncio.to_thread(self._grammar, schema)
-        async with aclosing(self._request(_DRAFT).write("", grammar, 2 * PART_TOKENS)) as stream:
+        async with aclosing(self._drafting(portion).write("", grammar, 2 * PART_TOKENS)) as stream:
             async for delta in stream:
                 text += delta.text
                 if delta.finish_reason == "length":
@@ -102,12 +103,17 @@ class PartReader:
         placed = [one for one in located if one.places]
         await concurrency.gather(self._place(one) for one in placed if not one.slot.item)
         await asyncio.to_thread(self._place_items, [one for one in placed if one.slot.item])
-        found = await concurrency.gather(map(self._guess, located))
+        found = await concurrency.gather(
+            self._guess(one, self._drafting(portion)) for one in located
+        )
         return {slot.path: guess for slot, guess in zip(slots, found, strict=True)}
+
+    def _drafting(self, portion: Shape) -> Request:
+        return self._request(_FREE if drafts.is_free(portion) else _DRAFT)
 
     def _request(self, request: str) -> Request:
         if request not in self._requests:
-            self._requests[request] = Request.of(self._reader, self._start + request)
+            self._requests.setdefault(request, Request.of(self._reader, self._start + request))
         return self._requests[request]
 
     def _grammar(self, schema: dict[str, Any], **around: Any) -> str:
@@ -252,9 +258,9 @@ class PartReader:
             chosen.append(min(one.places, key=rank))
         return sum(map(away, chosen)), chosen
 
-    async def _guess(self, located: _Located) -> Guess:
+    async def _guess(self, located: _Located, draft: Request) -> Guess:
         slot, value, place = located.slot, located.value, located.place
-        draft, spans = self._request(_DRAFT), (place,) if place else ()
+        spans = (place,) if place else ()
         if slot.shape.kind == "free" and value and value.strip():
             return Guess("written", value.strip())
         if slot.shape.kind == "choice" and value is not None:
@@ -274,10 +280,11 @@ class PartReader:
     async def _field(self, located: _Located, place: Span) -> float:
         """The log-odds that the words are this field, and not another one or none."""
         words = dumped(flowed(self._part.corpus.text(place)))
-        line = f', "line": {dumped(self._line(place))}' * (len(located.places) > 1)
-        labels = [f"{dumped(name)[1:]}}}" for name in (*self._names, self._none)]
-        return await self._request(_FIELD.format(none=self._none)).share(
-            f'{{"words": {words}{line}, "field": "',
-            labels,
-            self._names.index(located.slot.shape.name),
+        words += f" in {dumped(self._line(place))}" * (len(located.places) > 1)
+        labels = [dumped(name)[1:] for name in (*self._names, self._none)]
+        # Words that open the reply instead are taken for the first of a series, and so for the
+        # first field.
+        request = await asyncio.to_thread(
+            self._request, _FIELD.format(none=self._none, words=words)
         )
+        return await request.share('Field: "', labels, self._names.index(located.slot.shape.name))
