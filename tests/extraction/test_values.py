@@ -77,7 +77,7 @@ def test_a_required_field_that_is_not_stated_is_missing_and_the_rest_is_kept():
 
     result = extract(Scripted({"seller": "North Quay", "buyer": None}), Invoice, INVOICE)
     assert (result.value, result.missing, result.to_review) == (None, ["buyer"], ["buyer"])
-    assert result.error == "Required, and not stated in the sources: buyer."
+    assert result.error == "Required, and not found in the sources: buyer."
     assert result.data == {"seller": "North Quay", "buyer": None}
 
 
@@ -160,6 +160,16 @@ def test_no_part_of_a_date_or_a_time_is_invented(text, written, value):
 def test_a_date_that_is_written_out_is_found_without_the_model(text, words):
     field = one({"type": "string", "format": "date"}, '"2024-03-03"', text, "")
     assert (field.value, field.citations[0].words) == (date(2024, 3, 3), words)
+
+
+def test_a_doubted_value_in_its_items_own_row_is_kept_for_review():
+    text = "| Item | Count |\n|---|---|\n| Rope | 7 |\n| Tar | |"
+    draft = {"lines": [{"item": "Rope", "count": 7}, {"item": "Tar", "count": 7}]}
+    engine = Scripted(draft, forced=["7"])
+    own, borrowed = (extract(engine, Lines, text).fields[f"lines.{n}.count"] for n in (0, 1))
+    assert (own.value, own.verdict) == (7, "doubtful")
+    assert (borrowed.value, borrowed.verdict) == (None, "missing")
+    assert [rival.value for rival in borrowed.rivals] == [7]
 
 
 def test_a_portion_can_end_with_the_comma_that_would_lead_to_the_next():

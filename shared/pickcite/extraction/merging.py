@@ -31,13 +31,15 @@ class Merger:
     fields: dict[Path, ExtractedField] = field(default_factory=dict)
     guesses: dict[Path, list[Guess]] = field(default_factory=dict)
     """What each field was settled from."""
+    _vouched: set[int] = field(default_factory=set)
+    """The `id` of each guess that stands beside a kept value of its item."""
 
     def extraction(self, schema: Schema, trees: Sequence[Tree], usage: Usage) -> Extraction:
         data = self._merged(schema.root, trees, ())
         fields = {dotted(path): one for path, one in self.fields.items()}
         error: str | None
         if missing := [path for path, one in fields.items() if one.verdict == "missing"]:
-            value, error = None, f"Required, and not stated in the sources: {', '.join(missing)}."
+            value, error = None, f"Required, and not found in the sources: {', '.join(missing)}."
         else:
             value, faults = schema.validated(_without_unstated(schema.root, data))
             error = "; ".join(": ".join(filter(None, fault)) for fault in faults.items()) or None
@@ -47,13 +49,17 @@ class Merger:
     def settled(self, shape: Shape, guesses: Sequence[Guess]) -> tuple[Any, ExtractedField]:
         """A leaf's JSON, and its field."""
         confidence, kept = self.scales.confidence, [*filter(self.scales.keeps, guesses)]
-        if not kept:
+        needed = shape.is_required and not shape.is_nullable
+        doubted = [one for one in guesses if needed and one.value is not None]
+        if not (kept := kept or [one for one in doubted if id(one) in self._vouched]):
             sure = min(
                 confidence(one) if one.basis == "absent" else 1 - confidence(one) for one in guesses
             )
-            needed = shape.is_required and not shape.is_nullable
             verdict: FieldVerdict = "not_stated" if self._is_sure(sure) else "doubtful"
-            return None, ExtractedField(None, "missing" if needed else verdict, sure)
+            nearest = [self._rival(shape, [max(doubted, key=confidence)])] if doubted else []
+            return None, ExtractedField(
+                None, "missing" if needed else verdict, sure, (), (*nearest,)
+            )
         if kept[0].basis == "written":
             kept = [_joined(kept)]
         alike: dict[Any, list[Guess]] = {}
@@ -114,6 +120,7 @@ class Merger:
             return value
         if shape.kind == "mapping":
             return self._mapping(shape.item, trees, path)
+        self._vouched.update(chain(*map(self._beside_the_kept, chain(*trees))))
         items = enumerate(self._items(trees))
         return [self._merged(shape.item, alike, (*path, at)) for at, alike in items]
 
@@ -173,6 +180,13 @@ class Merger:
         passages = [passage_of(corpus, span) for span in spans]
         documents = {document_of(corpus, at) for at in passages}
         return len(documents) != 1 or not all(is_row(corpus, at) for at in passages)
+
+    def _beside_the_kept(self, item: Tree) -> list[int]:
+        def places(guess: Guess) -> set[int]:
+            return {passage_of(self.corpus, span) for span in guess.spans}
+
+        sure = set[int]().union(*map(places, self._kept(item).values()))
+        return [id(guess) for _, guess in leaves(item) if sure & places(guess)]
 
     def _kept(self, tree: Tree) -> dict[Path, Guess]:
         return {path: guess for path, guess in leaves(tree) if self.scales.keeps(guess)}
