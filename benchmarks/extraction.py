@@ -15,7 +15,7 @@ from langchain_pickcite import ChatPickcite
 from pickcite import SchemaExtractor, Source
 from pickcite.engines import Usage
 from pickcite.extraction import Extraction
-from pickcite.extraction.guesses import Guess, shipped_scales
+from pickcite.extraction.guesses import Guess, lessons, shipped_scales
 from pickcite.extraction.merging import Merger
 from pickcite.extraction.schema import Schema
 from pickcite.text.terms import flowed
@@ -127,15 +127,17 @@ def fit(data: Path, results: Path) -> None:
     """One set of weights, from the saved calibration rows of every model."""
     gold = {row["id"]: row["gold"] for row in read_lines(data / NAME / "calibration.jsonl")}
     rows = [
-        (guess, is_right(guess.value, gold[result["id"]][key]))
+        row
         for path in sorted(results.glob(f"**/{NAME}-calibration.jsonl"))
         for result in read_lines(path)
         for key, guess in guesses_of(result).items()
+        for wanted in [gold[result["id"]][key]]
+        for row in lessons(guess, is_right(guess.value, wanted), wanted is None)
     ]
     text = shipped_scales().refitted(rows, near=False).model_dump_json(include={"weights"})
     Path(str(files("pickcite.extraction") / "shipped.json")).write_text(f"{text}\n", "utf-8")
     shipped_scales.cache_clear()
-    print(f"From {len(rows)} fields: {text}")
+    print(f"From {len(rows)} rows: {text}")
 
 
 def main() -> None:

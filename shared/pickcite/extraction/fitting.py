@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from pickcite.engines import Usage
 from pickcite.errors import InputError
-from pickcite.extraction.guesses import Guess, Scales, Tree
+from pickcite.extraction.guesses import Guess, Scales, Tree, lessons
 from pickcite.extraction.merging import Merger, comparable
 from pickcite.extraction.records import ExtractedField
 from pickcite.extraction.schema import VALUE, Path, Schema, Shape, dotted
@@ -37,7 +37,12 @@ class LabelledDocument:
         for path, shape, wanted in _paired(schema.root, data, self.expected, ()):
             if shape.kind != "free":
                 found, guesses = merger.fields[path], merger.guesses[path]
-                own = [(one, _is_right(shape, one.value, wanted)) for one in guesses if one.reads]
+                own = [
+                    row
+                    for one in guesses
+                    if one.reads
+                    for row in lessons(one, _is_right(shape, one.value, wanted), wanted is None)
+                ]
                 # That one part of several lacks a field says nothing about the document.
                 taught = [row for row in own if len(guesses) == 1 or row[0].basis != "absent"]
                 yield found, _is_right(shape, to_jsonable_python(found.value), wanted), taught

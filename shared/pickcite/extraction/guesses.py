@@ -13,9 +13,10 @@ from pickcite.decisions.yes_no import sigmoid
 from pickcite.verification import Span
 from pickcite.verification.calibration import ENOUGH, regression
 
-Basis: TypeAlias = Literal["cited", "picked", "written", "absent"]
+Basis: TypeAlias = Literal["cited", "picked", "written", "absent", "mistaken"]
+"""The last is for fitting: that a field is not stated, given that its cited words are wrong."""
 
-_READS: dict[Basis, int] = {"cited": 2, "picked": 1, "written": 1, "absent": 1}
+_READS: dict[Basis, int] = {"cited": 2, "picked": 1, "written": 1, "absent": 1, "mistaken": 0}
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,13 @@ class Scales(BaseModel):
             return 0.0
         return sigmoid(float(np.dot(self.weights[guess.basis], [*guess.reads, 1])))
 
+    def absence(self, guess: Guess) -> float:
+        """The probability that the part does not state the field. Wrong words do not prove that."""
+        if guess.basis == "absent":
+            return self.confidence(guess)
+        [if_wrong] = self.weights["mistaken"]
+        return (1 - self.confidence(guess)) * (sigmoid(if_wrong) if guess.basis == "cited" else 1)
+
     def keeps(self, guess: Guess) -> bool:
         """Whether it has a value, and is not more likely a mistake of the grammar's making."""
         return guess.value is not None and (
@@ -62,16 +70,24 @@ class Scales(BaseModel):
 
     def refitted(self, rows: Iterable[tuple[Guess, bool]], near: bool = True) -> Self:
         """With the weights that these rows can tell. `near` keeps few rows from moving them far."""
-        weights, known = (
-            dict(self.weights),
-            [row for row in rows if row[0].value is not None or row[0].basis == "absent"],
-        )
+        weights = dict(self.weights)
+        known = [
+            row
+            for row in rows
+            if row[0].value is not None or row[0].basis in ("absent", "mistaken")
+        ]
         for basis, usual in self.weights.items():
             own: Sequence[tuple[Guess, bool]] = [row for row in known if row[0].basis == basis]
             if len({is_right for _, is_right in own}) == 2:
                 reads, truth = np.array([one.reads for one, _ in own]), [right for _, right in own]
                 weights[basis] = regression(reads, truth, usual if near else None)
         return self.model_copy(update={"weights": weights})
+
+
+def lessons(guess: Guess, is_right: bool, is_absent: bool) -> list[tuple[Guess, bool]]:
+    """The rows that a guess gives a fit."""
+    is_mistaken = guess.basis == "cited" and not is_right
+    return [(guess, is_right), *[(Guess("mistaken", None), is_absent)] * is_mistaken]
 
 
 @cache

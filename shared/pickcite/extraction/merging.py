@@ -52,9 +52,7 @@ class Merger:
         needed = shape.is_required and not shape.is_nullable
         doubted = [one for one in guesses if needed and one.value is not None]
         if not (kept := kept or [one for one in doubted if id(one) in self._vouched]):
-            sure = min(
-                confidence(one) if one.basis == "absent" else 1 - confidence(one) for one in guesses
-            )
+            sure = min(map(self.scales.absence, guesses))
             verdict: FieldVerdict = "not_stated" if self._is_sure(sure) else "doubtful"
             nearest = [self._rival(shape, [max(doubted, key=confidence)])] if doubted else []
             return None, ExtractedField(
