@@ -43,7 +43,7 @@ def named_months(text: str, language: str) -> set[int]:
 
 @cache
 def _months(language: str) -> dict[str, int]:
-    found = {}
+    found: dict[str, int] = {}
     for locale, width, form in product(
         ("en", language), ("wide", "abbreviated"), ("format", "stand-alone")
     ):
