@@ -1,5 +1,6 @@
 """Extraction, beside plain structured output from the same model with a good prompt."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.resources import files
@@ -15,7 +16,7 @@ from langchain_pickcite import ChatPickcite
 from pickcite import SchemaExtractor, Source
 from pickcite.engines import Usage
 from pickcite.extraction import Extraction
-from pickcite.extraction.guesses import Guess, lessons, shipped_scales
+from pickcite.extraction.guesses import ANY_MODEL, Guess, lessons, shipped_scales
 from pickcite.extraction.merging import Merger
 from pickcite.extraction.schema import Schema
 from pickcite.text.terms import flowed
@@ -67,8 +68,8 @@ def guesses_of(result: Row) -> dict[str, Guess]:
     }
 
 
-def settled(result: Row) -> Extraction:
-    merger = Merger(Corpus({1: Source(result["source"])}), shipped_scales())
+def settled(result: Row, model: str) -> Extraction:
+    merger = Merger(Corpus({1: Source(result["source"])}), shipped_scales(model))
     return merger.extraction(Schema(schema_of(result)), [guesses_of(result)], Usage())
 
 
@@ -100,7 +101,7 @@ def quality(bench: Bench, count: int) -> None:
     for at in range(0, len(rows), WIDTH):  # In turns, so that both meet the same machine.
         ours += read(bench, NAME, rows[at : at + WIDTH])
         theirs += plain(bench, rows[at : at + WIDTH])
-    found = [settled(result) for result in ours]
+    found = [settled(result, bench.engine.model) for result in ours]
     _report("Plain", theirs)
     _report("Extraction", [r | {"values": one.data} for r, one in zip(ours, found, strict=True)])
     fields = [
@@ -124,20 +125,21 @@ def quality(bench: Bench, count: int) -> None:
 
 
 def fit(data: Path, results: Path) -> None:
-    """One set of weights, from the saved calibration rows of every model."""
+    """Weights for each model whose calibration rows are saved, and from them all for any other."""
     gold = {row["id"]: row["gold"] for row in read_lines(data / NAME / "calibration.jsonl")}
-    rows = [
-        row
-        for path in sorted(results.glob(f"**/{NAME}-calibration.jsonl"))
-        for result in read_lines(path)
-        for key, guess in guesses_of(result).items()
-        for wanted in [gold[result["id"]][key]]
-        for row in lessons(guess, is_right(guess.value, wanted), wanted is None)
-    ]
-    text = shipped_scales().refitted(rows, near=False).model_dump_json(include={"weights"})
+    rows: dict[str, list[tuple[Guess, bool]]] = {}
+    for path in sorted(results.glob(f"**/{NAME}-calibration.jsonl")):
+        for result in read_lines(path):
+            for key, guess in guesses_of(result).items():
+                wanted = gold[result["id"]][key]
+                taught = lessons(guess, is_right(guess.value, wanted), wanted is None)
+                for model in (ANY_MODEL, path.parent.name.replace("--", "/")):
+                    rows.setdefault(model, []).extend(taught)
+    usual = shipped_scales(ANY_MODEL)
+    text = json.dumps({m: usual.refitted(own, near=False).weights for m, own in rows.items()})
     Path(str(files("pickcite.extraction") / "shipped.json")).write_text(f"{text}\n", "utf-8")
     shipped_scales.cache_clear()
-    print(f"From {len(rows)} rows: {text}")
+    print(text)
 
 
 def main() -> None:

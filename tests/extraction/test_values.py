@@ -172,6 +172,14 @@ def test_a_doubted_value_in_its_items_own_row_is_kept_for_review():
     assert [rival.value for rival in borrowed.rivals] == [7]
 
 
+def test_a_decimal_has_the_digits_of_its_own_place():
+    class Row(BaseModel):
+        price: Decimal
+
+    engine = Scripted({"price": 2}, line="Price")
+    assert str(extract(engine, Row, "Count: 2\n\nPrice: 2.00").value.price) == "2.00"
+
+
 def test_a_portion_can_end_with_the_comma_that_would_lead_to_the_next():
     schema = drafts.open_ended(fields(count="integer"))
     assert admits(schema, '{"count": 2}')

@@ -74,7 +74,8 @@ class SchemaExtractor:
         self._listing = drafts.listing(self.schema.root, instructions or "")
         self._verifier, self._scheduling = verifier, Scheduling(lora, priority)
         self._template = dict(chat_template_kwargs or {})
-        self._scales = shipped_scales() if calibration is None else self._restored(calibration)
+        usual = shipped_scales(self.source.model)
+        self._scales = usual if calibration is None else self._restored(calibration)
         self.report = ""
         """What the last fit found, in words."""
 
@@ -139,7 +140,7 @@ class SchemaExtractor:
         def judged(some: Sequence[LabelledDocument], scales: Scales) -> list[Any]:
             return [row for one in some for row in one.judged(self.schema, scales)]
 
-        usual = shipped_scales()
+        usual = shipped_scales(self.source.model)
         own = usual.refitted(chain(*(rows for *_, rows in judged(documents[:count], usual))))
         threshold, self.report = own.threshold, f"Fitted on {count} documents."
         if max_error is not None:

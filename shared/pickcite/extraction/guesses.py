@@ -1,5 +1,6 @@
 """What one part says of one field, and how the model's reads of that become a confidence."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -16,6 +17,7 @@ from pickcite.verification.calibration import ENOUGH, regression
 Basis: TypeAlias = Literal["cited", "picked", "written", "absent", "mistaken"]
 """The last is for fitting: that a field is not stated, given that its cited words are wrong."""
 
+ANY_MODEL = "*"
 _READS: dict[Basis, int] = {"cited": 2, "picked": 1, "written": 1, "absent": 1, "mistaken": 0}
 
 
@@ -91,6 +93,7 @@ def lessons(guess: Guess, is_right: bool, is_absent: bool) -> list[tuple[Guess, 
 
 
 @cache
-def shipped_scales() -> Scales:
-    """`benchmarks.extraction --parts fit` makes these."""
-    return Scales.model_validate_json(files(__package__).joinpath("shipped.json").read_bytes())
+def shipped_scales(model: str) -> Scales:
+    """Those of the model, or else of all that `benchmarks.extraction --parts fit` has read."""
+    by_model = json.loads(files(__package__).joinpath("shipped.json").read_bytes())
+    return Scales(weights=by_model.get(model, by_model[ANY_MODEL]))

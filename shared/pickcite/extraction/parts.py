@@ -98,9 +98,9 @@ class Part:
     def find_number(self, value: Decimal) -> list[Span]:
         return [span for span, _ in self._numbers.get(value, ())]
 
-    def with_its_zeros(self, value: Decimal) -> Decimal:
-        """12.50 for 12.5, if the text has that."""
-        return next((own for _, own in self._numbers.get(value, ())), value)
+    def with_its_zeros(self, value: Decimal, place: Span) -> Decimal:
+        """12.50 for 12.5, if the text has that there."""
+        return next((own for at, own in self._numbers.get(value, ()) if at == place), value)
 
     def find_date(self, value: str) -> list[Span]:
         return self._dates.get(value, [])

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -172,7 +173,7 @@ class PartReader:
             # A minus that the model left out is kept. One that it added may stand for "a loss of".
             is_lost = not part.find_number(number) and part.find_number(-number) and number > 0
             places = part.find_number(number) or part.find_number(-number)
-            number = part.with_its_zeros(-number if is_lost else number)
+            number = -number if is_lost else number
             return _Located(slot, normalising.as_json(shape, number), places)
         if slot.value is not None and shape.format == "date":
             return _Located(slot, slot.value, part.find_date(slot.value))
@@ -267,24 +268,29 @@ class PartReader:
             options = [*dict.fromkeys(map(slot.written, [value, *slot.shape.options, None]))]
             # The comma tells a number from a longer one that starts with it.
             labels = [option + "," * option[-1].isdigit() for option in options]
-            return Guess("picked", value, (await draft.share(slot.opening, labels, 0),), spans)
+            # It is no surer than that the words which it cites are about this field.
+            about = [self._field(located, span, [slot.shape.name]) for span in spans]
+            odds = await concurrency.gather([draft.share(slot.opening, labels, 0), *about])
+            return Guess("picked", value, (min(odds),), spans)
         if place is None:
             null = await draft.likelihood(slot.opening, slot.written(None))
             return Guess("absent", None, (null,))
+        if slot.shape.format == "decimal" and value is not None:
+            value = f"{self._part.with_its_zeros(Decimal(value), place):f}"
         written = slot.written(slot.value)
         bare = written.removesuffix('"')
         unforced = draft.likelihood(slot.opening, bare, then=f"{written[len(bare) :]},")
-        reads = self._field(located, place), unforced
+        reads = self._field(located, place, self._names), unforced
         return Guess("cited", value, (*await concurrency.gather(reads),), spans)
 
-    async def _field(self, located: _Located, place: Span) -> float:
-        """The log-odds that the words are this field, and not another one or none."""
+    async def _field(self, located: _Located, place: Span, names: Sequence[str]) -> float:
+        """The log-odds that the words are this field, and not another of the names or none."""
         words = dumped(flowed(self._part.corpus.text(place)))
         words += f" in {dumped(self._line(place))}" * (len(located.places) > 1)
-        labels = [dumped(name)[1:] for name in (*self._names, self._none)]
+        labels = [dumped(name)[1:] for name in (*names, self._none)]
         # Words that open the reply instead are taken for the first of a series, and so for the
         # first field.
         request = await asyncio.to_thread(
             self._request, _FIELD.format(none=self._none, words=words)
         )
-        return await request.share('Field: "', labels, self._names.index(located.slot.shape.name))
+        return await request.share('Field: "', labels, names.index(located.slot.shape.name))
