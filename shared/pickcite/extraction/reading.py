@@ -71,6 +71,7 @@ class PartReader:
         self._start = f"{listing}\n\nText:\n{part.text}\n\n"
         self._requests: dict[str, Request] = {}
         self._names = list(dict.fromkeys(shape.name for shape in root.walk() if shape.is_leaf))
+        self._choices = [*dict.fromkeys(one.name for one in root.walk() if one.kind == "choice")]
         self._none = "none"
         while self._none in self._names:
             self._none += "_"
@@ -268,8 +269,9 @@ class PartReader:
             options = [*dict.fromkeys(map(slot.written, [value, *slot.shape.options, None]))]
             # The comma tells a number from a longer one that starts with it.
             labels = [option + "," * option[-1].isdigit() for option in options]
-            # It is no surer than that the words which it cites are about this field.
-            about = [self._field(located, span, [slot.shape.name]) for span in spans]
+            # It is no surer than that its words are about this choice. They may well be the value
+            # of a copied field too, as "27 euros" is both a currency's and a total's.
+            about = [self._field(located, span, self._choices) for span in spans]
             odds = await concurrency.gather([draft.share(slot.opening, labels, 0), *about])
             return Guess("picked", value, (min(odds),), spans)
         if place is None:
