@@ -280,6 +280,14 @@ def test_an_item_that_a_long_text_mentions_twice_is_one():
     assert len(result.fields["boats.0"].citations) == 2
 
 
+def test_a_list_that_counts_on_for_ever_is_stopped():
+    draft = {"lines": [{"item": "Rope", "count": count} for count in range(2, 2000)]}
+    result = extract(Scripted(draft), Lines, "Rope: 2")
+    assert result.data["lines"][0] == ROPE
+    assert {line["count"] for line in result.data["lines"][1:]} == {None}
+    assert result.missing
+
+
 def test_a_reply_that_never_ends_is_an_error_and_no_value():
     with pytest.raises(ContextOverflowError, match="The values of x leave the context"):
         extract(Scripted('{"x": "' + "a" * 9000), fields(x="string"), "One. Two.")

@@ -130,7 +130,7 @@ class PartReader:
             raise broken_grammar(engine.address or engine.model, text) from None
 
     def _before_a_loop(self, portion: Shape, text: str) -> dict[str, Any] | None:
-        """The list so far, once an item has come twice more than the text can hold it."""
+        """The list so far, once it has more than the text can hold."""
         [(key, shape), *_] = portion.keys.items()
         if not shape.item:
             return None
@@ -138,11 +138,16 @@ class PartReader:
             items = from_json(text, allow_partial=True).get(key, [])[:-1]
         except (ValueError, AttributeError):
             return None
-        if not items or (count := items.count(items[-1])) < 3:
-            return None
-        if count <= self._room_for(shape.item, drafts.as_draft(shape.item, items[-1])) + 1:
+        if not items or not self._is_a_loop(shape.item, items):
             return None
         return {key: self._without_repeats(shape, drafts.as_draft(shape, items))}
+
+    def _is_a_loop(self, item: Shape, items: list[Any]) -> bool:
+        """An item has come twice too often, or there are more copies than words to copy."""
+        if (count := items.count(items[-1])) >= 3:
+            return count > self._room_for(item, drafts.as_draft(item, items[-1])) + 1
+        has_a_copy = any(one.kind == "text" for one in item.walk())
+        return has_a_copy and len(items) > sum(map(len, self._part.copies))
 
     def _without_repeats(self, shape: Shape, value: Any) -> Any:
         if shape.kind == "object":
