@@ -78,7 +78,7 @@ def portions(root: Shape) -> list[Shape]:
     """
     listed = {k: v for k, v in root.keys.items() if any(shape.item for shape in v.walk())}
     free = {k: v for k, v in root.keys.items() if k not in listed and is_free(v)}
-    rest = {key: shape for key, shape in root.keys.items() if key not in listed | free}
+    rest = {key: shape for key, shape in root.keys.items() if key not in listed and key not in free}
     groups = [rest, free, *({key: shape} for key, shape in listed.items())]
     return [replace(root, keys=keys) for keys in groups if keys]
 

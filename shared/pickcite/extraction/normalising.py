@@ -58,10 +58,10 @@ def says_time(words: str, shape: Shape, written: str, context: str) -> bool:
     if isinstance(value, date):
         has_year = value.year in _integers(context) or value.year % _CENTURY in held
         language = language_of(context)
-        named = named_months(words, language) or named_months(context, language)
-        has_month = value.month in named or (
-            value.month in held and not named_months(words, language)
-        )
+        if named := named_months(words, language):
+            has_month = value.month in named
+        else:
+            has_month = value.month in held or value.month in named_months(context, language)
         is_packed = int(f"{value:%Y%m%d}") in held
         checks.append(is_packed or (has(value.day) and has_month and has_year))
     if isinstance(value, datetime | time):

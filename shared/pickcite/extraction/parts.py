@@ -118,8 +118,9 @@ class Part:
     @cached_property
     def _dates(self) -> dict[str, list[Span]]:
         found: dict[str, list[Span]] = {}
+        language = language_of(self.text)
         for span in self._stretches:
-            for value, start, end in dates(self.corpus.text(span), language_of(self.text)):
+            for value, start, end in dates(self.corpus.text(span), language):
                 at = Span(span.source_number, span.start + start, span.start + end)
                 found.setdefault(value.isoformat(), []).append(at)
         return found

@@ -105,9 +105,8 @@ class PartReader:
         placed = [one for one in located if one.places]
         await concurrency.gather(self._place(one) for one in placed if not one.slot.item)
         await asyncio.to_thread(self._place_items, [one for one in placed if one.slot.item])
-        found = await concurrency.gather(
-            self._guess(one, self._drafting(portion)) for one in located
-        )
+        request = self._drafting(portion)
+        found = await concurrency.gather(self._guess(one, request) for one in located)
         return {slot.path: guess for slot, guess in zip(slots, found, strict=True)}
 
     def _drafting(self, portion: Shape) -> Request:
@@ -115,6 +114,7 @@ class PartReader:
 
     def _request(self, request: str) -> Request:
         if request not in self._requests:
+            # Of two threads, the first wins, so that no usage is lost.
             self._requests.setdefault(request, Request.of(self._reader, self._start + request))
         return self._requests[request]
 
@@ -252,10 +252,10 @@ class PartReader:
     ) -> tuple[int, list[Span]]:
         """Each value's place beside the anchor, and by how far they miss its row in all."""
         corpus, chosen = self._part.corpus, list[Span]()
+        passage, row = passage_of(corpus, anchor), around(corpus, anchor)
 
         def away(span: Span) -> int:
-            apart = abs(passage_of(corpus, span) - passage_of(corpus, anchor))
-            return apart + (around(corpus, span) != around(corpus, anchor))
+            return abs(passage_of(corpus, span) - passage) + (around(corpus, span) != row)
 
         def rank(span: Span) -> tuple[int, bool, bool, int]:
             is_shared = any(span.start < one.end and one.start < span.end for one in chosen)
