@@ -64,7 +64,7 @@ def test_the_work_is_linear_also_where_the_notes_do_not_fit():
 
 def test_a_detail_is_answered_from_few_passages_and_a_summary_from_every_part(monkeypatch):
     def last_prompt(is_detail):
-        monkeypatch.setattr(parts, "is_about_a_detail", AsyncMock(return_value=is_detail))
+        monkeypatch.setattr(parts, "is_about_the_whole", AsyncMock(return_value=not is_detail))
         llm = ChatPickcite(engine=Copying(), on_overflow="read")
         assert llm.invoke("Which ledge is 1050?", documents=long_texts()).text == CITED
         return llm.engine.prompts[-1]

@@ -108,14 +108,9 @@ async def needs_sources(generation: Generation, message: str) -> bool:
     return await _guess(_ASKS, generation, _SAID.format(message.strip())) is not False
 
 
-async def is_about_the_whole(generation: Generation, message: str) -> bool:
-    """True for a request that no search can serve, such as one for a summary."""
-    return await _guess(_WHOLE, generation, _SAID.format(message.strip())) is True
-
-
-async def is_about_a_detail(generation: Generation, message: str) -> bool:
-    """True for a request that a few passages can answer. In doubt, neither this nor the above."""
-    return await _guess(_WHOLE, generation, _SAID.format(message.strip())) is False
+async def is_about_the_whole(generation: Generation, message: str) -> bool | None:
+    """True if no search can serve it, as for a summary. None if the model cannot tell."""
+    return await _guess(_WHOLE, generation, _SAID.format(message.strip()))
 
 
 async def _guess(asked: YesNo, generation: Generation, state: str) -> bool | None:

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from pickcite import concurrency
 from pickcite.chat.events import collect
-from pickcite.chat.gates import is_about_a_detail
+from pickcite.chat.gates import is_about_the_whole
 from pickcite.chat.generation import Generation
 from pickcite.chat.settings import ChatSettings
 from pickcite.citations.sources import Source, show
@@ -76,7 +76,7 @@ async def excerpts(
     kept, reach = list(range(len(text.corpus.spans))), 1
     while await asyncio.to_thread(text.tokens, kept) > room:
         kept = await fewer(kept)
-    if await is_about_a_detail(generation, question):
+    if await is_about_the_whole(generation, question) is False:
         # Every part has had its say, and most of that would only distract from a detail.
         kept = await fewer(kept) if len(kept) > _SEARCHED else kept
         kept, reach = [*kept, *await asyncio.to_thread(text.nearest, question)], 2
