@@ -16,6 +16,7 @@ from pickcite.chat.settings import ChatSettings
 from pickcite.citations import CitationOptions, Source, grammar
 from pickcite.citations.sources import numbered, shown_before
 from pickcite.engines import Engine
+from pickcite.engines.grammars import DIALECTS
 from pickcite.engines.requests import naming_bad_options
 from pickcite.errors import InputError
 from pickcite.prompts import Message, TokenizedPrompt
@@ -26,11 +27,11 @@ def citation_grammar(
 ) -> str:
     """The grammar in which marker `[n]` is `sources[n - 1]`, for a server of your own.
 
-    It is xgrammar's EBNF, or Lark with `backend="guidance"`. Under the `required` policy each line
-    of prose must end in a marker. `check_answer` gives the reply its evidence.
+    It is xgrammar's EBNF, Lark with `backend="guidance"`, or llama.cpp's with `"gbnf"`. Under the
+    `required` policy each line of prose must end in a marker. `check_answer` finds the evidence.
     """
-    if backend not in ("xgrammar", "guidance"):
-        raise InputError(f"backend is xgrammar or guidance; got {backend!r}.")
+    if backend not in DIALECTS:
+        raise InputError(f"backend is one of {', '.join(DIALECTS)}; got {backend!r}.")
     with naming_bad_options(CitationOptions):
         options = CitationOptions(**settings)
     if options.marker_style != "bracket":

@@ -1,17 +1,16 @@
 """The grammar of a cited answer. It binds the markers, and admits any other text.
 
-The answer is one regular expression, which both backends turn into an automaton. As nested rules
+The answer is one regular expression, which a backend can turn into an automaton. As nested rules
 the same language costs xgrammar 0.2.9 milliseconds a token.
 """
 
-import json
 from collections.abc import Mapping
 
 import regex
 
 from pickcite.citations.markdown import masked
 from pickcite.citations.options import CitationOptions
-from pickcite.errors import UnsupportedError
+from pickcite.engines.grammars import Rules, literal, rules_for
 from pickcite.text.sentences import CLOSERS, STOPS
 from pickcite.verification import Source
 
@@ -40,23 +39,17 @@ def build(
     sources: Mapping[int, Source], options: CitationOptions, backend: str, *, forcing: bool
 ) -> str:
     """The grammar in `backend`'s dialect. With `forcing`, a line of prose must end in a marker."""
-    budget = options.max_sentence_tokens
-    if backend == "guidance" and budget:
-        raise UnsupportedError(
-            "The guidance backend cannot enforce max_sentence_tokens. Use xgrammar."
-        )
+    rules = rules_for(backend)
     number = f"({'|'.join(map(str, sources))})"
     marker = rf"\[{number}(, ?{number})*\]"
     unit = _unit(sources)
-    if budget:
-        return _budgeted(unit, marker, budget, forcing)
+    if budget := options.max_sentence_tokens:
+        return _budgeted(rules, unit, marker, budget, forcing)
     text = f"({unit}|{marker})*"
     line = f"{text}({_ending(marker)})|{_no_claim(text)}" if forcing else f"{text}`?"
     line = rf"{line}|{_BULLET}({_BLOCKS}) *"
     answer = rf"({line})(\n({line}))*|{NO_ANSWER[:-1]}\."
-    if backend == "guidance":
-        return "start: /" + answer.replace("/", r"\/") + "/"
-    return f"root ::= {_regex(answer)}"
+    return rules.text(rules.regex(answer))
 
 
 def breaks(prose: str, sources: Mapping[int, Source]) -> bool:
@@ -92,19 +85,14 @@ def _no_claim(text: str) -> str:
     return rf" *(#+ |\|){text}|{_BULLET}\*\*[^*\[\n]+\*\* *|[-|:=*_> \t]*"
 
 
-def _budgeted(unit: str, marker: str, budget: int, forcing: bool) -> str:
+def _budgeted(rules: Rules, unit: str, marker: str, budget: int, forcing: bool) -> str:
+    def terminal(pattern: str) -> str:
+        return rules.rule(pattern, lambda: rules.regex(pattern), is_terminal=True)
+
     # A budget holds for a rule of its own, and no other rule may match the same text.
     run = rf"({unit}|[:：][*_ ]*\n+)+" if forcing else rf"({unit}|\n)+"
-    block = _regex(rf"\n+{_BULLET}({_BLOCKS})\n*")
-    answer = "(TEXT? (MARKER | BLOCK))+" if forcing else "(TEXT? (MARKER | BLOCK))* TEXT?"
-    rules = {
-        "root": f"{json.dumps(NO_ANSWER)} | {answer}",
-        f"TEXT[max_tokens={budget}]": _regex(run),
-        "MARKER": _regex(rf" ?{marker}[{STOPS}{CLOSERS}]*\n*"),
-        "BLOCK": block,
-    }
-    return "\n".join(f"{name} ::= {body}" for name, body in rules.items())
-
-
-def _regex(pattern: str) -> str:
-    return f"Regex({json.dumps(pattern, ensure_ascii=False)})"
+    text = rules.budgeted(rules.regex(run), budget)
+    ends = terminal(rf" ?{marker}[{STOPS}{CLOSERS}]*\n*"), terminal(rf"\n+{_BULLET}({_BLOCKS})\n*")
+    cited = f"({text}? ({' | '.join(ends)}))"
+    answer = f"{cited}+" if forcing else f"{cited}* {text}?"
+    return rules.text(f"{literal(NO_ANSWER)} | {answer}")

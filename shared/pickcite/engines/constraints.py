@@ -2,13 +2,10 @@
 
 from typing import Any
 
+from pickcite.engines.grammars import rules_for
 from pickcite.engines.schemas import json_grammar
-from pickcite.errors import UnsupportedError
 
 
-def to_grammar(constraint: str | dict[str, Any], backend: str) -> str:
-    if backend == "outlines":
-        raise UnsupportedError(
-            "vLLM's outlines backend takes no grammars. Use xgrammar (the default) or guidance."
-        )
+def to_grammar(constraint: str | dict[str, Any], backend: str | None) -> str:
+    rules_for(backend)  # It refuses a backend that takes none.
     return constraint if isinstance(constraint, str) else json_grammar(constraint, backend)

@@ -7,10 +7,11 @@ keyword is either held exactly or loosely, and validation afterwards has the las
 
 import json
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
+from pickcite.engines.grammars import Rules, any_of, literal, rules_for
 from pickcite.engines.schemas import numbers, strings
 from pickcite.engines.schemas.references import References, Schema, both
 from pickcite.engines.schemas.spelling import ONE_LINE, Spelling
@@ -25,12 +26,11 @@ _TYPES = ("object", "array", "string", "number", "boolean", "null")
 _MAX_TRACKED_KEYS = 5
 _MAX_COUNTED = 100
 _UNBOUNDED = 100_000
-_MAX_RULES = 20_000
 
 
 def json_grammar(
     schema: Mapping[str, Any],
-    backend: str,
+    backend: str | None,
     *,
     part: Schema | None = None,
     before: str = "",
@@ -44,38 +44,34 @@ def json_grammar(
     text around it.
     """
     check_schema(schema)
-    rules = _Rules(References(schema), backend == "guidance", after, spelling, copies)
+    rules = rules_for(backend)
+    values = _Values(References(schema), rules, after, spelling, copies)
     try:
-        value = rules.value(schema if part is None else part)
+        value = values.value(schema if part is None else part)
     except RecursionError:
         raise InputError("The JSON schema's references are nested too deeply.") from None
-    ends = [f"({_any(map(_literal, after))})"] if after and all(after) else []
-    return rules.text(" ".join([*([_literal(before)] if before else []), value, *ends]))
+    ends = [f"({any_of(map(literal, after))})"] if after and all(after) else []
+    return rules.text(" ".join([*([literal(before)] if before else []), value, *ends]))
 
 
-class _Rules:
+class _Values:
     def __init__(
         self,
         references: References,
-        lark: bool,
+        rules: Rules,
         after: Sequence[str],
         spelling: Spelling,
         copies: Sequence[Sequence[str]],
     ) -> None:
         self._copies = copies
-        self._references, self._lark, self._spelling = references, lark, spelling
+        self._references, self._rules, self._spelling = references, rules, spelling
         following = {*",:]}", spelling.escaped("\n")[0], *(text[0] for text in after if text)}
-        self._following = "".join(rf"\u{ord(character):04x}" for character in sorted(following))
-        self._names: dict[str, str] = {}
-        self._lines: list[str] = []
+        self._following = "".join(sorted(following))
         # Whitespace is bounded, so that no model can loop on it.
         self._comma, self._gap = '", " ', ""
         if spelling.indent is not None:
             line = self._terminal(r"\x0a {0,32}", ends_value=False)
             self._comma, self._gap = f'"," (" " | {line}) ', f"{line}? "
-
-    def text(self, root: str) -> str:
-        return "\n".join([f"start: {root}" if self._lark else f"root ::= {root}", *self._lines])
 
     def value(self, schema: Schema, unions: tuple[str, ...] = ()) -> str:
         """`unions` are those that this is a branch of, with no bracket written in between."""
@@ -84,39 +80,29 @@ class _Rules:
             flat.pop(note, None)
         if (key := json.dumps(flat)) in unions:
             raise InputError("The JSON schema defines one of its unions as itself.")
-        return self._rule(key, lambda: self._alternatives(flat, (*unions, key)))
-
-    def _rule(self, key: str, body: Callable[[], str], prefix: str = "r") -> str:
-        """The name is given out before the body is built, so that a schema can recur."""
-        if key not in self._names:
-            if len(self._names) >= _MAX_RULES:
-                raise InputError(f"The JSON schema needs more than {_MAX_RULES:,} grammar rules.")
-            name = self._names[key] = f"{prefix}{len(self._names)}"
-            self._lines.append(f"{name}{':' if self._lark else ' ::='} {body()}")
-        return self._names[key]
+        return self._rules.rule(key, lambda: self._alternatives(flat, (*unions, key)))
 
     def _spelt(self, text: str) -> str:
-        return _literal(self._spelling.escaped(text))
+        return literal(self._spelling.escaped(text))
 
     def _terminal(self, pattern: str, ends_value: bool = True) -> str:
         pattern = self._spelling.escaped_pattern(pattern)
-        body = "/" + pattern.replace("/", r"\/") + "/"
-        if not self._lark:
-            # Told what follows, xgrammar compiles up to 80 times as fast.
-            body = f"Regex({_literal(pattern)})" + f" (= [{self._following}])" * ends_value
-        return self._rule(f"/{pattern}", lambda: body, "T")
+        following = self._following * ends_value
+        return self._rules.rule(
+            f"/{pattern}", lambda: self._rules.regex(pattern, following), is_terminal=True
+        )
 
     def _alternatives(self, schema: dict[str, Any], unions: tuple[str, ...]) -> str:
         if "const" in schema or schema.get("enum"):
             values = [schema["const"]] if "const" in schema else schema["enum"]
-            return _any(self._spelt(json.dumps(value, ensure_ascii=False)) for value in values)
+            return any_of(self._spelt(json.dumps(value, ensure_ascii=False)) for value in values)
         for keyword in ("anyOf", "oneOf"):
             if branches := schema.get(keyword):
                 rest = {key: value for key, value in schema.items() if key != keyword}
                 flat = map(self._references.flat, branches)
-                return _any(self.value(both(rest, branch), unions) for branch in flat)
+                return any_of(self.value(both(rest, branch), unions) for branch in flat)
         kinds = schema.get("type") or _TYPES
-        return _any(self._typed(k, schema) for k in ([kinds] if isinstance(kinds, str) else kinds))
+        return any_of(self._typed(k, schema) for k in ([kinds] if isinstance(kinds, str) else kinds))
 
     def _typed(self, kind: str, schema: dict[str, Any]) -> str:
         match kind:
@@ -135,15 +121,14 @@ class _Rules:
     def _copied(self) -> str:
         def run_of(at: int) -> str:
             escaped = [json.dumps(piece, ensure_ascii=False)[1:-1] for piece in self._copies[at]]
-            if self._lark:
-                return f"%regex {json.dumps({'substring_chunks': escaped})}"
-            return f"Substring({', '.join(map(_literal, escaped))})"
+            return self._rules.run_of(escaped)
 
-        runs = _any(
-            self._rule(f"copy {at}", partial(run_of, at), "T") for at in range(len(self._copies))
+        runs = any_of(
+            self._rules.rule(f"copy {at}", partial(run_of, at), is_terminal=True)
+            for at in range(len(self._copies))
         )
         # llguidance 1.x takes no lexeme that can be empty, so the quotes are a part of it.
-        return self._rule(COPIED, lambda: f'"\\"" ({runs}) "\\""', "T")
+        return self._rules.rule(COPIED, lambda: f'"\\"" ({runs}) "\\""', is_terminal=True)
 
     def _string(self, schema: dict[str, Any]) -> str:
         if self._copies and schema.get("format") == COPIED:
@@ -153,12 +138,11 @@ class _Rules:
             return self._terminal(rf"\x22{inside}\x22")
         low = int(min(schema.get("minLength", 0), _MAX_COUNTED))
         high = max(low, int(schema.get("maxLength", _UNBOUNDED)))
-        if self._lark or not _MAX_COUNTED < high < _UNBOUNDED:
+        if self._rules.counts_far or not _MAX_COUNTED < high < _UNBOUNDED:
             most = high if high < _UNBOUNDED else ""
             return self._terminal(rf"\x22{strings.CHARACTER}{{{low},{most}}}\x22")
-        # xgrammar 0.2.9 counts this far quickly only over one character class. So the count
-        # holds up to the first escape.
-        plain = self._rule("plain", lambda: strings.PLAIN)
+        # Counted over one character class, and so up to the first escape.
+        plain = self._rules.rule("plain", lambda: strings.PLAIN)
         escaped = self._terminal(rf"{strings.ESCAPE}{strings.ANY_TEXT}\x22")
         quote = self._spelt('"')
         return f"{quote} ({plain}{{{low},{high}}} {quote} | {plain}{{0,{high - 1}}} {escaped})"
@@ -176,8 +160,8 @@ class _Rules:
         tail = f"({self._comma}{self.value(rest)})* {close}" if high == math.inf else close
         for index in reversed(range(counted)):
             item = self.value(first[index] if index < len(first) else rest)
-            body = _any([f"{self._before(index)}{item} {tail}", *([close] if index >= low else [])])
-            tail = self._rule(body, lambda body=body: body)  # type: ignore[misc]
+            body = any_of([f"{self._before(index)}{item} {tail}", *([close] if index >= low else [])])
+            tail = self._rules.rule(body, lambda body=body: body)  # type: ignore[misc]
         return f'"[" {tail}'
 
     def _object(self, schema: dict[str, Any]) -> str:
@@ -195,10 +179,10 @@ class _Rules:
         optional = [entry for name, entry in entries.items() if name not in needed]
         tracked = len(optional) <= _MAX_TRACKED_KEYS
         if not tracked:
-            any_optional = _any(optional)
-            optional = [self._rule(any_optional, lambda: any_optional)] * len(optional)
+            any_optional = any_of(optional)
+            optional = [self._rules.rule(any_optional, lambda: any_optional)] * len(optional)
         extra = "" if others is False else f'{self._string({})} ": " {self.value(others)}'
-        identity = self._rule(repr((required, optional, extra)), lambda: '"{"')
+        identity = self._rules.rule(repr((required, optional, extra)), lambda: '"{"')
 
         @cache
         def rest(done: int, left: tuple[str, ...]) -> str:
@@ -209,8 +193,8 @@ class _Rules:
             if done == len(required):
                 found.append(close := f'{self._gap}"}}"')
                 found += [f"{comma}{extra} ({self._comma}{extra})* {close}"] if extra else []
-            return self._rule(
-                f"{identity} {done} {len(left)} {tracked and left}", lambda: _any(found)
+            return self._rules.rule(
+                f"{identity} {done} {len(left)} {tracked and left}", lambda: any_of(found)
             )
 
         # From the last key back, so that the recursion stays shallow however many there are.
@@ -237,11 +221,3 @@ def _bounds(schema: Mapping[str, Any], whole: bool) -> tuple[float, float]:
         return max(bounds)
 
     return least("minimum", "exclusiveMinimum", 1), -least("maximum", "exclusiveMaximum", -1)
-
-
-def _any(alternatives: Iterable[str]) -> str:
-    return " | ".join(dict.fromkeys(alternatives))
-
-
-def _literal(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
