@@ -13,16 +13,21 @@ from tests.models import EMBEDDER, SMALL, TINY, VISION, VISION_OPTIONS
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 
+_SERVER_FIXTURES = {"llama_server", "ollama_server"}
 _MODEL_FIXTURES = {
+    *_SERVER_FIXTURES,
     *("engine", "small_engine", "vision_engine", "server"),
     *("entailment", "minilm", "tiny_tokenizer"),
 }
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if _MODEL_FIXTURES & set(item.fixturenames):
             item.add_marker("model")
+        if _SERVER_FIXTURES & set(item.fixturenames):
+            item.add_marker("servers")
 
 
 @pytest.fixture(autouse=True)
@@ -88,6 +93,26 @@ def server():
 def served(server):
     with pickcite.connect(server.url) as connected:
         yield connected
+
+
+@pytest.fixture(scope="session")
+def llama_server():
+    """The model of `engine`, with no rounding of its weights or its cache."""
+    exact = ["--ctx-size", "2048", "-ctk", "f32", "-ctv", "f32", "--flash-attn", "off"]
+    with servers.llama_cpp(TINY, *exact) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def llama_cpp(llama_server):
+    with pickcite.connect(llama_server.url) as connected:
+        yield connected
+
+
+@pytest.fixture(scope="session")
+def ollama_server(tmp_path_factory):
+    with servers.ollama(SMALL, tmp_path_factory.mktemp("ollama")) as started:
+        yield started
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from pickcite.engines import Delta, Engine, Reading, Usage
 from pickcite.prompts import Renderer
-from pickcite.prompts.vocabulary import Vocabulary
+from pickcite.prompts.vocabulary import HubVocabulary
 
 
 @cache
@@ -24,7 +24,7 @@ def byte_tokenizer():
 
 @cache
 def byte_vocabulary():
-    return Vocabulary(byte_tokenizer().to_str())
+    return HubVocabulary(byte_tokenizer().to_str())
 
 
 def template(messages, tools, kwargs):

@@ -11,9 +11,9 @@ PUBLIC = {
     "UnsupportedError aextract check_answer citation_grammar connect extract load",
     "pickcite.adapters": "INSTRUCTIONS NONE_ABOVE SHORTLIST Arguments Call ChatRequest Checking"
     " Conversation DecisionEngine EngineFields EngineSource Event Group Numbering Reranker Tool"
-    " ToolSelector Turn as_engine check_input check_size continue_text count_fitting file_in "
-    "first_in from_records image_url iterate joined missing_extra model_schema read_call "
-    "respond run schema_error search_query to_records tool_choice_of with_searches",
+    " ToolSelector Turn Writer as_engine check_input check_size continue_text count_fitting "
+    "file_in finish_of first_in from_records image_url iterate joined missing_extra model_schema "
+    "read_call respond run schema_error search_query to_records tool_choice_of with_searches",
     "pickcite.chat": "ChatSettings End Reply Thought ToolCall acheck_answer agenerate_cited "
     "check_answer generate_cited",
     "pickcite.citations": "CheckedClaim Citation CitationOptions CitedText Evidence Marker Source",
@@ -59,7 +59,7 @@ def test_importing_loads_nothing_else_that_is_heavy(package, unwanted):
 @pytest.mark.parametrize(
     ("package", "missing", "extra"),
     [
-        ("langchain_pickcite", "langchain", "langchain"),
+        ("langchain_pickcite", "langchain_core", "langchain"),
         ("llama_index_pickcite", "llama_index", "llama-index"),
     ],
 )

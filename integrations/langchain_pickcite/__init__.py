@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from pickcite.adapters import missing_extra
 
-if find_spec("langchain") is None:
+if find_spec("langchain_core") is None:
     raise ImportError(missing_extra("langchain", "langchain_pickcite"))
 
 from langchain_pickcite import hosted  # noqa: F401 (it registers itself)

@@ -3,10 +3,15 @@
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from langchain_core.documents import Document
-from langchain_core.language_models import BaseChatModel, LanguageModelInput, ModelProfile
+from langchain_core.language_models import (
+    BaseChatModel,
+    BaseLanguageModel,
+    LanguageModelInput,
+    ModelProfile,
+)
 from langchain_core.language_models.chat_models import agenerate_from_stream
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
@@ -24,8 +29,16 @@ from langchain_pickcite.documents import to_sources
 from langchain_pickcite.errors import langchain_errors
 from langchain_pickcite.messages import to_turn
 from langchain_pickcite.tokens import TokenProducer
-from pickcite import InputError, adapters
-from pickcite.adapters import ChatRequest, EngineFields, respond, tool_choice_of, with_searches
+from langchain_pickcite.writers import unbound, writer_of
+from pickcite import Engine, InputError, adapters
+from pickcite.adapters import (
+    ChatRequest,
+    EngineFields,
+    Writer,
+    respond,
+    tool_choice_of,
+    with_searches,
+)
 from pickcite.chat import ChatSettings
 
 _RETRIEVER_ARGUMENTS = convert_to_openai_tool(RetrieverInput)["function"]["parameters"][
@@ -45,6 +58,13 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
     """Send tokens to callbacks during `invoke` too."""
 
     @classmethod
+    def around(
+        cls, llm: Runnable[LanguageModelInput, Any], engine: Engine | None = None, **settings: Any
+    ) -> Self:
+        """Cites with any other chat model. `engine`, or a `verifier=`, checks what that writes."""
+        return cls(engine=writer_of(llm, engine, settings), **settings)
+
+    @classmethod
     def is_lc_serializable(cls) -> bool:
         return True
 
@@ -60,6 +80,7 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
         """The cache's key, with what is never serialized but changes the reply."""
         engine, own = self.engine, [self.verifier, self.embeddings]
         served = [engine.address, engine.origin] if engine and engine.address else []
+        own += [engine.identity] if isinstance(engine, Writer) else []
         named = "".join(f"---{value!r}" for value in (*served, *own) if value is not None)
         return super()._get_llm_string(stop, **kwargs) + named
 
@@ -217,6 +238,21 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
             final_tools,
             check_fields,
         )
+
+
+def citing(
+    llm: Runnable[LanguageModelInput, Any], engine: Engine | None, settings: dict[str, Any]
+) -> Runnable[LanguageModelInput, AIMessage]:
+    """A runnable that takes `documents=`: `llm` itself, or a `ChatPickcite` around it."""
+    model = unbound(getattr(llm, "runnable", llm))  # Past `with_fallbacks`.
+    if isinstance(model, ChatPickcite):
+        if engine is not None:
+            raise InputError(
+                "A ChatPickcite has its engine. To check with another, pass verifier=."
+            )
+    elif isinstance(model, BaseLanguageModel) or engine is not None or "verifier" in settings:
+        return ChatPickcite.around(llm, engine, **settings)
+    return llm.bind(**settings) if settings else llm
 
 
 def _is_retriever(tool: dict[str, Any]) -> bool:

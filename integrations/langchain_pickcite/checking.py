@@ -1,13 +1,15 @@
 """Citations and verdicts for what any chat model writes."""
 
+from __future__ import annotations
+
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableLambda
 
+from langchain_pickcite.agents import Middleware
 from langchain_pickcite.batching import ConcurrentBatch
 from langchain_pickcite.blocks import checked_blocks
 from langchain_pickcite.documents import to_sources
@@ -16,6 +18,9 @@ from langchain_pickcite.messages import to_turn_without_media
 from pickcite import Engine, InputError, adapters
 from pickcite.adapters import Checking, Conversation, Numbering, to_records
 from pickcite.citations import CitedText, Source
+
+if TYPE_CHECKING:
+    from langchain.agents.middleware import ModelRequest, ModelResponse
 
 
 class CitationChecker(ConcurrentBatch, RunnableLambda[Mapping[str, Any], AIMessage]):
@@ -50,7 +55,7 @@ class CitationChecker(ConcurrentBatch, RunnableLambda[Mapping[str, Any], AIMessa
         super().__init__(lambda inputs: adapters.run(acheck(inputs)), acheck, "CitationChecker")
 
 
-class CitationMiddleware(AgentMiddleware[Any, Any, Any]):
+class CitationMiddleware(Middleware):
     """Checks an agent's answers against what its tools returned, whichever model it runs on.
 
     `tools` names the tools whose results are sources; by default, all. The other arguments are

@@ -10,16 +10,29 @@ from langchain_core.runnables import Runnable, RunnableLambda
 
 from langchain_pickcite.batching import ConcurrentBatch
 from langchain_pickcite.blocks import quoted_sources, read_block
+from langchain_pickcite.chat_models import citing
 from langchain_pickcite.documents import to_sources
-from pickcite import InputError
+from pickcite import Engine, InputError
 from pickcite.adapters import Numbering, from_records, joined
 from pickcite.citations import CitedText
 
 
 class CitedAnswer(ConcurrentBatch, RunnableLambda[Mapping[str, Any], Any]):
-    """Answers `{"question": ..., "documents": [...]}`, after an optional `"history"`."""
+    """Answers `{"question": ..., "documents": [...]}`, after an optional `"history"`.
 
-    def __init__(self, llm: Runnable[LanguageModelInput, AIMessage]) -> None:
+    `llm` is a `ChatPickcite`, or any chat model with `engine=` or `verifier=` to check it. The
+    other arguments are settings of `ChatPickcite`.
+    """
+
+    def __init__(
+        self,
+        llm: Runnable[LanguageModelInput, AIMessage],
+        *,
+        engine: Engine | None = None,
+        **settings: Any,
+    ) -> None:
+        llm = citing(llm, engine, settings)
+
         def ask(inputs: Mapping[str, Any]) -> Runnable[Any, AIMessage]:
             if not isinstance(inputs, Mapping) or not {"question", "documents"} <= inputs.keys():
                 raise InputError("CitedAnswer takes a dict with 'question' and 'documents'.")

@@ -12,10 +12,10 @@ from langchain_core.runnables.base import coerce_to_runnable
 from pydantic import BaseModel
 
 from langchain_pickcite.batching import ConcurrentBatch
-from langchain_pickcite.chat_models import ChatPickcite
+from langchain_pickcite.chat_models import ChatPickcite, citing
 from langchain_pickcite.errors import langchain_errors
 from langchain_pickcite.messages import to_turn
-from pickcite import InputError, adapters
+from pickcite import Engine, InputError, adapters
 from pickcite.adapters import search_query
 from pickcite.chat import ChatSettings
 
@@ -25,6 +25,9 @@ class CitedChat(ConcurrentBatch, RunnableLambda[Any, Any]):
 
     It takes a question, a list of messages or `{"question": ..., "history": [...]}`, and gives a
     message. For a graph's state with `messages`, it gives the update to that state.
+
+    `llm` is a `ChatPickcite`, or any chat model with `engine=` or `verifier=` to check it. The
+    other arguments are settings of `ChatPickcite`.
     """
 
     def __init__(
@@ -33,10 +36,13 @@ class CitedChat(ConcurrentBatch, RunnableLambda[Any, Any]):
         retriever: Any,
         *,
         system_prompt: str | None = None,
+        engine: Engine | None = None,
+        **settings: Any,
     ) -> None:
+        llm = citing(llm, engine, settings)
         model, bound = (llm.bound, llm.kwargs) if isinstance(llm, RunnableBinding) else (llm, {})
         if not isinstance(model, ChatPickcite):
-            raise InputError(f"CitedChat needs a ChatPickcite; got {type(model).__name__}.")
+            raise InputError(f"CitedChat needs a chat model; got {type(model).__name__}.")
         self._llm, self._source = llm, model._source
         self._settings = model.overridden(
             **{name: value for name, value in bound.items() if name in ChatSettings.model_fields}

@@ -31,6 +31,8 @@ class Diagnostics(BaseModel):
     cached_tokens: int | None
     """None, like `cache_write_tokens`, where a server does not report it."""
     cache_write_tokens: int | None
+    unseen: float = 0.0
+    """The share of the probabilities that a server did not show, and that is spread evenly."""
 
 
 class DecisionResponse(lc.ClassifierResponse):
@@ -143,5 +145,6 @@ def _diagnostics(answer: Answer) -> Diagnostics:
         label_mass=answer.label_mass,
         argmax_is_label=answer.top_token_is_label,
         confidence=answer.confidence,
+        unseen=answer.unseen,
         **asdict(answer.usage),
     )

@@ -1,19 +1,24 @@
 """Tool selection for agents."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any
+from __future__ import annotations
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain.agents.middleware.tool_search import SearchHit
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
 from langchain_core.embeddings import Embeddings
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import BaseTool
 
+from langchain_pickcite.agents import Middleware
 from langchain_pickcite.errors import langchain_errors
 from langchain_pickcite.messages import to_chat
 from langchain_pickcite.structured import to_openai_tool
 from pickcite import Engine, InputError, adapters
 from pickcite.adapters import NONE_ABOVE, SHORTLIST, EngineSource, Tool, ToolSelector
+
+if TYPE_CHECKING:
+    from langchain.agents.middleware import ModelRequest, ModelResponse
+    from langchain.agents.middleware.tool_search import SearchHit
 
 
 class _Selecting:
@@ -44,7 +49,7 @@ class _Selecting:
         self._select = RunnableLambda(select, aselect, name="select_tools")
 
 
-class ToolRouterMiddleware(_Selecting, AgentMiddleware[Any, Any, Any]):
+class ToolRouterMiddleware(_Selecting, Middleware):
     """Shows the agent's model only the `max_tools` that the conversation likeliest needs.
 
     `always_include` names tools that are kept besides. With `embeddings`, the model reads only a
@@ -111,5 +116,7 @@ def _described(tools: Sequence[BaseTool]) -> list[dict[str, Any]]:
 
 
 def _hits(tools: Sequence[BaseTool], chosen: dict[str, float]) -> list[SearchHit]:
+    from langchain.agents.middleware.tool_search import SearchHit
+
     by_name = {tool.name: tool for tool in tools}
     return [SearchHit(by_name[name], score) for name, score in chosen.items()]

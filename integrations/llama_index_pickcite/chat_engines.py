@@ -7,34 +7,40 @@ from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.base.llms.types import ChatMessage, ChatResponse
 from llama_index.core.chat_engine.types import BaseChatEngine
 from llama_index.core.indices.base import BaseIndex
+from llama_index.core.llms import LLM
 from llama_index.core.memory import BaseMemory, ChatMemoryBuffer
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
 
-from llama_index_pickcite.llms import Pickcite
 from llama_index_pickcite.nodes import to_source
 from llama_index_pickcite.responses import CitedChatResponse, CitedStreamingChatResponse
-from llama_index_pickcite.retrieval import llm_or_default, query_for, retriever_of
-from pickcite import adapters
+from llama_index_pickcite.retrieval import citing, query_for, retriever_of
+from pickcite import Engine, adapters
+from pickcite.verification import Verifier
 
 # The rest of the context is for the sources and the answer.
 _HISTORY_SHARE = 0.25
 
 
 class CitedChatEngine(BaseChatEngine):
-    """Its responses have `citations`. A node keeps its marker for the whole conversation."""
+    """Its responses have `citations`. A node keeps its marker for the whole conversation.
+
+    `llm` is a `Pickcite`, or any LLM with `engine=` or `verifier=` to check it.
+    """
 
     def __init__(
         self,
         retriever: BaseRetriever,
-        llm: Pickcite,
+        llm: LLM,
         *,
+        engine: Engine | None = None,
+        verifier: Verifier | None = None,
         memory: BaseMemory | None = None,
         system_prompt: str | None = None,
         node_postprocessors: Sequence[BaseNodePostprocessor] | None = None,
     ) -> None:
-        self._retriever, self._llm = retriever, llm_or_default(llm)
-        limit = int(_HISTORY_SHARE * llm.metadata.context_window)
+        self._retriever, self._llm = retriever, citing(llm, engine, verifier)
+        limit = int(_HISTORY_SHARE * self._llm.metadata.context_window)
         self._memory = ChatMemoryBuffer(token_limit=limit) if memory is None else memory
         self._system_prompt = system_prompt or llm.system_prompt
         self._postprocessors = list(node_postprocessors or ())
@@ -43,8 +49,10 @@ class CitedChatEngine(BaseChatEngine):
     def from_args(
         cls,
         retriever: BaseRetriever | BaseIndex[Any],
-        llm: Pickcite | None = None,
+        llm: LLM | None = None,
         *,
+        engine: Engine | None = None,
+        verifier: Verifier | None = None,
         memory: BaseMemory | None = None,
         chat_history: list[ChatMessage] | None = None,
         system_prompt: str | None = None,
@@ -52,16 +60,16 @@ class CitedChatEngine(BaseChatEngine):
         **retriever_options: Any,
     ) -> Self:
         """From a retriever, or an index with the options of its `as_retriever`."""
-        engine = cls(
+        made = cls(
             retriever_of(retriever, retriever_options),
-            llm_or_default(llm),
+            citing(llm, engine, verifier),
             memory=memory,
             system_prompt=system_prompt,
             node_postprocessors=node_postprocessors,
         )
         if chat_history is not None:
-            engine._memory.set(list(chat_history))
-        return engine
+            made._memory.set(list(chat_history))
+        return made
 
     from_defaults = from_args
 

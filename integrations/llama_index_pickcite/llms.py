@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, Collection, Generator, Mapping, Sequence
 from contextlib import aclosing
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from llama_index.core.base.llms.types import (
     ChatMessage,
@@ -13,7 +13,7 @@ from llama_index.core.base.llms.types import (
 )
 from llama_index.core.llms.callbacks import llm_chat_callback, llm_completion_callback
 from llama_index.core.llms.function_calling import FunctionCallingLLM
-from llama_index.core.llms.llm import ToolSelection
+from llama_index.core.llms.llm import LLM, ToolSelection
 from llama_index.core.program.utils import process_streaming_objects
 from llama_index.core.prompts import PromptTemplate
 from llama_index.core.tools import BaseTool, RetrieverTool
@@ -21,7 +21,8 @@ from pydantic import ConfigDict
 
 from llama_index_pickcite.messages import ResponseWriter, arguments_of, to_turn, with_nodes
 from llama_index_pickcite.query_tools import cited_engines, with_cited_nodes
-from pickcite import InputError, adapters
+from llama_index_pickcite.writers import writer_of
+from pickcite import Engine, InputError, adapters
 from pickcite.adapters import (
     Arguments,
     ChatRequest,
@@ -46,6 +47,12 @@ class Pickcite(FunctionCallingLLM, EngineFields, ChatSettings):
     """
 
     model_config = ConfigDict(extra="forbid")
+
+    @classmethod
+    def around(cls, llm: LLM, engine: Engine | None = None, **settings: Any) -> Self:
+        """Cites with any other LLM. `engine`, or a `verifier=`, checks what that writes."""
+        settings.setdefault("system_prompt", llm.system_prompt)
+        return cls(engine=writer_of(llm, engine, settings), **settings)
 
     @classmethod
     def class_name(cls) -> str:

@@ -7,15 +7,16 @@ from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.base.llms.types import ChatMessage
 from llama_index.core.callbacks import CallbackManager
 from llama_index.core.indices.base import BaseIndex
+from llama_index.core.llms import LLM
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.schema import QueryBundle
 
-from llama_index_pickcite.llms import Pickcite
 from llama_index_pickcite.query_tools import NumberingQueryEngine
 from llama_index_pickcite.responses import AnyCitedResponse
-from llama_index_pickcite.retrieval import llm_or_default, query_for, retriever_of
+from llama_index_pickcite.retrieval import citing, query_for, retriever_of
 from llama_index_pickcite.synthesizers import CitedSynthesizer, OnOverflow
-from pickcite import InputError, adapters
+from pickcite import Engine, InputError, adapters
+from pickcite.verification import Verifier
 
 # What LlamaIndex's own modes do with nodes that overflow: they use all of them, or truncate.
 _MODES: dict[str, OnOverflow] = {
@@ -27,19 +28,24 @@ _MODES: dict[str, OnOverflow] = {
 
 
 class CitedQueryEngine(NumberingQueryEngine):
-    """Its responses have `citations`, and marker `[n]` is `source_nodes[n - 1]`."""
+    """Its responses have `citations`, and marker `[n]` is `source_nodes[n - 1]`.
+
+    `llm` is a `Pickcite`, or any LLM with `engine=` or `verifier=` to check it.
+    """
 
     def __init__(
         self,
         retriever: BaseRetriever,
-        llm: Pickcite,
+        llm: LLM,
         *,
+        engine: Engine | None = None,
+        verifier: Verifier | None = None,
         node_postprocessors: list[BaseNodePostprocessor] | None = None,
         streaming: bool = False,
         on_overflow: OnOverflow | None = None,
         callback_manager: CallbackManager | None = None,
     ) -> None:
-        self._pickcite = llm
+        self._pickcite = llm = citing(llm, engine, verifier)
         self._cited = CitedSynthesizer(
             llm, streaming=streaming, on_overflow=on_overflow, callback_manager=callback_manager
         )
@@ -49,8 +55,10 @@ class CitedQueryEngine(NumberingQueryEngine):
     def from_args(  # type: ignore[override]
         cls,
         retriever: BaseRetriever | BaseIndex[Any],
-        llm: Pickcite | None = None,
+        llm: LLM | None = None,
         *,
+        engine: Engine | None = None,
+        verifier: Verifier | None = None,
         node_postprocessors: list[BaseNodePostprocessor] | None = None,
         streaming: bool = False,
         on_overflow: OnOverflow | None = None,
@@ -67,7 +75,7 @@ class CitedQueryEngine(NumberingQueryEngine):
             on_overflow = wanted
         return cls(
             retriever_of(retriever, retriever_options),
-            llm_or_default(llm),
+            citing(llm, engine, verifier),
             node_postprocessors=node_postprocessors,
             streaming=streaming,
             on_overflow=on_overflow,

@@ -7,11 +7,13 @@ from llama_index.core import Settings
 from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.base.llms.types import ChatMessage
 from llama_index.core.indices.base import BaseIndex
+from llama_index.core.llms import LLM
 
 from llama_index_pickcite.llms import Pickcite
 from llama_index_pickcite.messages import to_turn
-from pickcite import InputError
+from pickcite import Engine, InputError
 from pickcite.adapters import search_query
+from pickcite.verification import Verifier
 
 
 def retriever_of(source: BaseRetriever | BaseIndex[Any], options: dict[str, Any]) -> BaseRetriever:
@@ -24,12 +26,16 @@ def retriever_of(source: BaseRetriever | BaseIndex[Any], options: dict[str, Any]
     return source
 
 
-def llm_or_default(llm: object) -> Pickcite:
+def citing(llm: LLM | None, engine: Engine | None, verifier: Verifier | None) -> Pickcite:
     # Reading `Settings.llm` while it is unset would connect to OpenAI.
     found = llm or Settings._llm
+    if not isinstance(found, LLM):
+        raise InputError(f"Cited answers need an llm=; got {type(found).__name__}.")
     if not isinstance(found, Pickcite):
-        raise InputError(f"Cited answers need llm=Pickcite(...); got {type(found).__name__}.")
-    return found
+        return Pickcite.around(found, engine, verifier=verifier)
+    if engine is not None:
+        raise InputError("A Pickcite has its engine. To check with another, pass verifier=.")
+    return found.model_copy(update={"verifier": verifier}) if verifier else found
 
 
 async def query_for(llm: Pickcite, message: str, history: Sequence[ChatMessage]) -> str:

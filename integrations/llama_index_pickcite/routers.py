@@ -7,11 +7,11 @@ from typing import Any
 from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.base.base_selector import BaseSelector
 from llama_index.core.base.response.schema import RESPONSE_TYPE, AsyncStreamingResponse
+from llama_index.core.llms import LLM
 from llama_index.core.query_engine import RetrieverQueryEngine
 from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
 from llama_index.core.tools import QueryEngineTool
 
-from llama_index_pickcite.llms import Pickcite
 from llama_index_pickcite.query_engines import CitedQueryEngine
 
 
@@ -25,7 +25,7 @@ class CitedRouterQueryEngine(CitedQueryEngine):
         self,
         selector: BaseSelector,
         query_engine_tools: Sequence[QueryEngineTool],
-        llm: Pickcite,
+        llm: LLM,
         **options: Any,
     ) -> None:
         super().__init__(_Routed(selector, query_engine_tools), llm, **options)

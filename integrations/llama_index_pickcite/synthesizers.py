@@ -10,17 +10,19 @@ from llama_index.core.base.llms.types import ChatMessage
 from llama_index.core.callbacks import CallbackManager, CBEventType, EventPayload
 from llama_index.core.instrumentation import get_dispatcher  # type: ignore[attr-defined]
 from llama_index.core.instrumentation.events import synthesis
+from llama_index.core.llms import LLM
 from llama_index.core.prompts.mixin import PromptDictType
 from llama_index.core.response_synthesizers import BaseSynthesizer
 from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
 
 from llama_index_pickcite import responses
-from llama_index_pickcite.llms import Pickcite
 from llama_index_pickcite.messages import to_turn
 from llama_index_pickcite.nodes import to_source
 from llama_index_pickcite.responses import AnyCitedResponse, CitedResponse
-from pickcite import InputError, TokenProducer
+from llama_index_pickcite.retrieval import citing
+from pickcite import Engine, InputError, TokenProducer
 from pickcite.adapters import count_fitting
+from pickcite.verification import Verifier
 
 OnOverflow: TypeAlias = Literal["error", "read", "drop"]
 
@@ -37,14 +39,15 @@ class CitedSynthesizer(BaseSynthesizer):
 
     def __init__(
         self,
-        llm: Pickcite,
+        llm: LLM,
         *,
+        engine: Engine | None = None,
+        verifier: Verifier | None = None,
         streaming: bool = False,
         on_overflow: OnOverflow | None = None,
         callback_manager: CallbackManager | None = None,
     ) -> None:
-        if not isinstance(llm, Pickcite):
-            raise InputError(f"Cited answers need llm=Pickcite(...); got {type(llm).__name__}.")
+        llm = citing(llm, engine, verifier)
         if on_overflow not in (None, *get_args(OnOverflow)):
             raise InputError(f"on_overflow is 'error', 'read' or 'drop'; got {on_overflow!r}.")
         super().__init__(llm=llm, streaming=streaming, callback_manager=callback_manager)

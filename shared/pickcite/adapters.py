@@ -27,6 +27,7 @@ from pickcite.engines.deciders import DecisionEngine, as_engine
 from pickcite.engines.fields import EngineFields
 from pickcite.engines.loading import EngineSource
 from pickcite.engines.schemas import model_schema, schema_error
+from pickcite.engines.writers import Writer, finish_of
 from pickcite.errors import missing_extra
 from pickcite.prompts.limits import check_input
 from pickcite.prompts.messages import image_url
@@ -52,12 +53,14 @@ __all__ = [
     "Tool",
     "ToolSelector",
     "Turn",
+    "Writer",
     "as_engine",
     "check_input",
     "check_size",
     "continue_text",
     "count_fitting",
     "file_in",
+    "finish_of",
     "first_in",
     "from_records",
     "image_url",

@@ -35,7 +35,7 @@ def missing_extra(extra: str, needed_for: str) -> UnsupportedError:
 def broken_grammar(address: str, text: str) -> EngineError:
     return EngineError(
         f"{address} wrote what the grammar forbids: {text!r:.200}. A gateway or a replica does not "
-        "enforce structured_outputs. Run `pickcite doctor --server` on each."
+        "enforce it. Run `pickcite doctor --server` on each."
     )
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import pickcite
 from pickcite.engines import Read, Scheduling
 from pickcite.engines.protocols import OWN_PROTOCOL
-from pickcite.engines.transformers.stops import Stops
+from pickcite.engines.stops import Stops
 from tests.models import reference_logprobs, save_random_model, user
 
 

@@ -28,7 +28,9 @@ def portable():
         yield loaded
 
 
-@pytest.fixture(params=["engine", "served", "portable"])
+@pytest.fixture(
+    params=["engine", "served", "portable", pytest.param("llama_cpp", marks=pytest.mark.servers)]
+)
 def each(request, engine):
     return request.getfixturevalue(request.param)
 

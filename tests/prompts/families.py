@@ -4,7 +4,7 @@ from functools import cache
 
 from tokenizers import Tokenizer
 
-from pickcite.prompts.vocabulary import Vocabulary
+from pickcite.prompts.vocabulary import HubVocabulary
 from tests.fakes import byte_tokenizer
 from tests.tools import models
 
@@ -76,7 +76,7 @@ NO_REPLIES = _dropping("m.role == 'assistant'")
 def vocabulary():
     tokenizer = Tokenizer.from_str(byte_tokenizer().to_str())
     tokenizer.add_special_tokens([*models.SPECIAL, *SPECIAL])
-    return Vocabulary(tokenizer.to_str())
+    return HubVocabulary(tokenizer.to_str())
 
 
 def renderer(source):

@@ -12,7 +12,7 @@ from pickcite import InputError
 from pickcite.engines import Delta, Engine, Reading, Usage
 from pickcite.engines.constraints import to_grammar
 from pickcite.prompts import Renderer
-from pickcite.prompts.vocabulary import Vocabulary
+from pickcite.prompts.vocabulary import HubVocabulary
 from tests.fakes import byte_tokenizer
 
 END = "<|end|>"
@@ -75,7 +75,7 @@ def vocabulary():
     tokenizer = Tokenizer.from_str(byte_tokenizer().to_str())
     tokenizer.add_special_tokens(SPECIAL)
     tokenizer.add_tokens(["<call>", "</call>"])
-    return Vocabulary(tokenizer.to_str())
+    return HubVocabulary(tokenizer.to_str())
 
 
 def renderer(family, context=100_000):

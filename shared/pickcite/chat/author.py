@@ -31,8 +31,10 @@ class EngineAuthor:
     """What the answer follows. Empty where the caller gave its prompt as tokens."""
     usage: Usage = Usage()
 
-    async def source_after(self, written: str) -> int:
+    async def source_after(self, written: str) -> int | None:
         engine, prompt = self.generation.engine, self.generation.before_answer
+        if not engine.takes_ids:
+            return None
         assert prompt is not None
         vocabulary = engine.renderer.vocabulary
         markers = [vocabulary.encode_on(f" [{number}]") for number in self.sources]

@@ -65,11 +65,14 @@ def checker_of(
 async def write_cited(
     generation: Generation, prompt: TokenizedPrompt, checker: Checker, may_abstain: bool = True
 ) -> AsyncGenerator[Event, None]:
-    sources, backend = checker.sources, generation.engine.grammar_backend
-    # A marker that the model leaves out is read from it afterwards. Forced to write one before each
-    # line ends, a model that would not have goes on writing instead.
-    rules = grammar.build(sources, generation.settings, backend, forcing=False) if sources else None
-    answer = CitedStream(checker, may_abstain, generation.engine.address if rules else None)
+    sources, engine, rules = checker.sources, generation.engine, None
+    if generation.settings.max_sentence_tokens:
+        engine.check_takes_ids("max_sentence_tokens")
+    if sources and engine.grammar_backend:
+        # A marker that the model leaves out is read from it afterwards. Forced to write one before
+        # each line ends, a model that would not have goes on writing instead.
+        rules = grammar.build(sources, generation.settings, engine.grammar_backend, forcing=False)
+    answer = CitedStream(checker, may_abstain, engine.address if rules else None)
     async with aclosing(concurrency.ahead(generation.deltas(prompt, rules))) as stream:
         async for item in stream:
             if isinstance(item, Thought):

@@ -22,6 +22,7 @@ async def with_fields(
     documents: Sequence[Source],
 ) -> AsyncGenerator[Event, None]:
     """The same stream, whose `End` has the fields if the JSON is valid."""
+    generation.engine.check_takes_ids("Finding the evidence of fields")
     text, settings, reader = "", generation.settings, generation.reader
     async with aclosing(stream):
         async for event in stream:

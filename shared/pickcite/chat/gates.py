@@ -114,6 +114,8 @@ async def is_about_the_whole(generation: Generation, message: str) -> bool | Non
 
 
 async def _guess(asked: YesNo, generation: Generation, state: str) -> bool | None:
+    if not generation.engine.judge:
+        return None
     try:
         found, usage = await asked.probability(generation.reader, state)
     except ContextOverflowError:  # A question's own examples can take 400 tokens.
@@ -124,7 +126,9 @@ async def _guess(asked: YesNo, generation: Generation, state: str) -> bool | Non
 
 async def is_answerable(generation: Generation, messages: Sequence[Message], question: str) -> bool:
     """The read goes on from the conversation, so that the answer finds the sources cached."""
-    if not (enough := generation.settings.abstain_below):
+    # Whether a model can answer is not for another to say.
+    is_own = generation.engine.judge is generation.engine
+    if not (is_own and (enough := generation.settings.abstain_below)):
         return True
     history, state = list(messages), f"Question: {question}"
     if history[-1]["role"] == "user":

@@ -44,9 +44,8 @@ class Generation:
     @property
     def reader(self) -> Reader:
         template = self.settings.chat_template_kwargs | {"enable_thinking": False}
-        return Reader(
-            self.engine, chat_template_kwargs=template, scheduling=scheduling_of(self.settings)
-        )
+        judge, scheduling = self.engine.judge or self.engine, scheduling_of(self.settings)
+        return Reader(judge, chat_template_kwargs=template, scheduling=scheduling)
 
     async def render(self, messages: Sequence[Message]) -> TokenizedPrompt:
         template = self.settings.template_arguments
@@ -108,9 +107,15 @@ class Generation:
                 else:
                     prompt = item.extended(self.engine.renderer.vocabulary.encode_on(form.header))
         self.before_answer = prompt
-        biases, space = {"logit_bias": self.sampling.logit_bias}, form.space
-        async with aclosing(self._request(prompt, constraint, biases)) as stream:
+        settings, space = self.settings, form.space
+        changes: dict[str, object] = {"logit_bias": self.sampling.logit_bias}
+        thinks = settings.template_arguments["enable_thinking"] or self.engine.renderer.first_words
+        if thinks and not self.engine.takes_ids:  # There, the thought is a part of this request.
+            changes["max_tokens"] = settings.max_tokens + settings.max_thinking_tokens
+        async with aclosing(self._request(prompt, constraint, changes)) as stream:
             async for delta in stream:
+                if delta.thought:
+                    yield Thought(delta.thought)
                 yield replace(delta, text=delta.text.removeprefix(space))
                 space = "" if delta.text else space
 

@@ -14,6 +14,7 @@ from pickcite.citations import Source
 from pickcite.citations.sources import MAX_SOURCES
 from pickcite.errors import ContextOverflowError, UnsupportedError
 from pickcite.prompts import Message
+from pickcite.prompts.estimates import MessagePrompt
 from pickcite.tokens import TokenProducer
 from pickcite.tools.history import for_template
 
@@ -35,7 +36,7 @@ def count_fitting(
             prompt = producer.produce(messages, chat_template_kwargs=settings.template_arguments)
         except ContextOverflowError:
             return True
-        if not prompt.exact:
+        if not prompt.exact and not isinstance(prompt, MessagePrompt):
             raise UnsupportedError("Fitting sources needs real ids, not an estimate.")
         return len(prompt.token_ids) > room
 

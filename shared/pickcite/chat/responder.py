@@ -105,6 +105,7 @@ async def continue_text(
     """Go on from a prompt that the caller has templated."""
     check_input(text, "The prompt")
     engine = await source.aget()
+    engine.check_takes_ids("A prompt that is already formatted")
     ids = await asyncio.to_thread(engine.renderer.vocabulary.encode_prompt, text)
     stream = engine.agenerate(
         TokenizedPrompt(ids), sampling_of(settings), scheduling=scheduling_of(settings)

@@ -9,7 +9,7 @@ from pickcite.citations import CitationOptions
 from pickcite.decisions import Reader
 from pickcite.engines import Sampling, Scheduling
 from pickcite.engines.requests import SamplingOptions, naming_bad_options
-from pickcite.errors import InputError
+from pickcite.errors import InputError, UnsupportedError
 from pickcite.verification import EngineVerifier, Verifier
 
 
@@ -58,6 +58,11 @@ def scheduling_of(settings: ChatSettings) -> Scheduling:
 def verifier_of(settings: ChatSettings, reader: Reader | None) -> Verifier:
     if settings.verifier is None:
         assert reader is not None
+        if not reader.engine.judge:
+            raise UnsupportedError(
+                f"{reader.engine.model} shows no probabilities with which to check a claim. Pass "
+                "verifier=EntailmentVerifier(), or EngineVerifier of another engine."
+            )
         return EngineVerifier(reader, embeddings=settings.embeddings)
     if settings.embeddings is not None:
         raise InputError("With a verifier= of your own, give the embeddings to that verifier.")

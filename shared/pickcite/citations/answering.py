@@ -53,6 +53,7 @@ class CitedStream:
         for piece in pieces if self.finish_reason in (None, "stop") else ():
             if self._server and piece.kind != "code" and breaks(piece.text, self._checker.sources):
                 raise broken_grammar(self._server, piece.text)
+        pieces = list(map(_standard, pieces))
         if not self._has_begun and pieces:
             self._declined |= _declines(pieces[0])
         if not self._declined:
@@ -129,6 +130,12 @@ class CitedStream:
         if self.abstained and not (self._is_live and self._has_begun):
             return CitedText(self._checker.options.abstention)
         return joined(self._held)
+
+
+def _standard(piece: Piece) -> Piece:
+    """With no grammar to bind them, markers come in each model's own style."""
+    is_prose = piece.kind not in ("code", "block", "other")
+    return replace(piece, text=markers.standard(piece.text, "")) if is_prose else piece
 
 
 def _blanks(text: str) -> int:

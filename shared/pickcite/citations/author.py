@@ -11,8 +11,8 @@ from pickcite.verification import Source
 class Author(Protocol):
     usage: Usage
 
-    async def source_after(self, written: str) -> int:
-        """The number of the source that it would name, after this much of its answer."""
+    async def source_after(self, written: str) -> int | None:
+        """The source that it would name after this much of its answer, if that can be read."""
 
     async def rewrite(
         self, written: str, piece: Piece, evidence: Mapping[int, Source]

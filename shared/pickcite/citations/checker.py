@@ -97,7 +97,7 @@ class Checker:
         if not (self._author and lacks_one):
             return asked
         number = await self._author.source_after(asked.before_marker)
-        return replace(asked, claim=replace(claim, cited=(number,)))
+        return replace(asked, claim=replace(claim, cited=(number,))) if number else asked
 
     async def _rewritten(self, piece: Piece, author: Author) -> _Judged:
         """The first try that is supported. If none is, the piece as it was written."""

@@ -11,8 +11,11 @@ from pickcite import concurrency
 from pickcite.cli import options, terminal
 from pickcite.decisions import Question, Reader
 from pickcite.engines import Engine, Read, Sampling
+from pickcite.engines.server.engine import ServerEngine
+from pickcite.engines.server.messages import MessageServer
 from pickcite.errors import PickciteError
 from pickcite.prompts import TokenizedPrompt
+from pickcite.prompts.estimates import UNKNOWN_CONTEXT
 from pickcite.tools.formats import template_of
 
 _NO_THINKING = {"enable_thinking": False}
@@ -37,6 +40,8 @@ class _Finding:
     found: str
     cure: str | None = None
     """None where all is well."""
+    is_a_limit: bool = False
+    """Whether this kind of server never does it, so that nothing is broken."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,15 +50,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     engine = options.source(arguments).get()
-    terminal.show(f"{engine.model}, {engine.address or engine.precision}")
+    kind = f"{engine.kind} at " if isinstance(engine, ServerEngine) else ""
+    terminal.show(f"{engine.model}, {kind}{engine.address or engine.precision}")
     checks = [_decisions]
-    if engine.decider is None:
+    if isinstance(engine, MessageServer):
+        checks = [_abilities, _schemas, _decisions, _memory]
+    elif engine.decider is None:
         checks = [_template, _grammar, _decisions, _speed, _memory]
     failed = False
     for finding in (one for check in checks for one in _caught(check, engine)):
-        terminal.show(f"{'FAIL' if finding.cure else 'ok':6}{finding.about:12}{finding.found}")
+        verdict = "no" if finding.is_a_limit else "FAIL" if finding.cure else "ok"
+        terminal.show(f"{verdict:6}{finding.about:12}{finding.found}")
         if finding.cure:
-            failed = True
+            failed |= not finding.is_a_limit
             terminal.show_indented(finding.cure, 18)
     return int(failed)
 
@@ -88,8 +97,29 @@ def _grammar(engine: Engine) -> Iterator[_Finding]:
     if (text := "".join(delta.text for delta in stream).strip()) == f'"{word}"':
         yield _Finding("Grammar", f"Enforced, by {engine.grammar_backend}.")
     else:
-        cure = "Make sure that every replica and gateway passes structured_outputs on to vLLM."
+        cure = "Make sure that every replica and gateway passes the grammar on."
         yield _Finding("Grammar", f"Not enforced: it wrote {text!r}.", cure)
+
+
+def _abilities(engine: Engine) -> Iterator[_Finding]:
+    assert isinstance(engine, MessageServer)
+    yield _Finding("Chat", "It takes only messages, and applies its own template.")
+    if engine.judge:
+        yield _Finding("Logprobs", f"It shows the top {engine.top}, and decisions go by those.")
+        yield _Finding("Citations", "No grammar binds them. Each marker comes from the check.")
+    else:
+        cure = "Pass a verifier=, or --verifier with an entailment model's name."
+        yield _Finding("Citations", "It cannot check its own claims.", cure)
+    cure = "These, logit_bias and max_sentence_tokens need llama.cpp, vLLM or SGLang."
+    yield _Finding("Token ids", "So no extraction, exact token counts or grammars.", cure, True)
+
+
+def _schemas(engine: Engine) -> Iterator[_Finding]:
+    assert isinstance(engine, MessageServer)
+    if engine.grammar_fault:
+        yield _Finding("Schemas", "Not enforced.", engine.grammar_fault)
+    else:
+        yield _Finding("Schemas", "Enforced. Tool calls are asked in words, one a reply.")
 
 
 def _decisions(engine: Engine) -> Iterator[_Finding]:
@@ -126,6 +156,10 @@ def _speed(engine: Engine) -> Iterator[_Finding]:
 
 
 def _memory(engine: Engine) -> Iterator[_Finding]:
+    if engine.context_length == UNKNOWN_CONTEXT:
+        cure = "To have long sources read in parts, pass max_model_len."
+        yield _Finding("Memory", "It does not say how long its context is.", cure, True)
+        return
     found = f"The context holds {engine.context_length:,} tokens."
     if not engine.address:
         import psutil

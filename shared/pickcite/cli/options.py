@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from pickcite.cli import terminal
 from pickcite.engines.loading import EngineSource, connect
+from pickcite.engines.server.discovery import PROTOCOLS
 from pickcite.errors import InputError, missing_extra
 from pickcite.files.tables import Table, read_table
 from pickcite.files.text import ENCODING
@@ -30,10 +31,12 @@ KEY_VARIABLE = "PICKCITE_API_KEY"
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help=f"a hub name or a folder (default: {DEFAULT_MODEL})")
     parser.add_argument(
-        "--server", metavar="URL", help=f"a vLLM server to use, with any key in ${KEY_VARIABLE}"
+        "--server",
+        metavar="URL",
+        help=f"of llama.cpp, Ollama, vLLM, SGLang or a gateway, with any key in ${KEY_VARIABLE}",
     )
     parser.add_argument(
-        "--protocol", choices=["completions", "systemone"], help="the route to use on that server"
+        "--protocol", choices=PROTOCOLS, help="how to speak to that server (default: auto)"
     )
     parser.add_argument(
         "--engine-kwargs", default="{}", metavar="JSON", help="for pickcite.load or connect"
@@ -121,7 +124,7 @@ def source(arguments: argparse.Namespace, default: str = DEFAULT_MODEL) -> Engin
         raise InputError("--engine-kwargs must be a JSON object.")
     if arguments.server:
         named = {"model": arguments.model, "api_key": os.environ.get(KEY_VARIABLE)}
-        named["protocol"] = arguments.protocol or "completions"
+        named["protocol"] = arguments.protocol or "auto"
         return EngineSource(connect(arguments.server, **named | options))
     if arguments.protocol:
         raise InputError("--protocol goes with --server.")

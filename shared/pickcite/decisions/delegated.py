@@ -20,8 +20,11 @@ from pickcite.prompts import Message
 
 # What every known server takes, for one that refuses a request without saying its limit.
 _USUAL = {"choice": 26, "score": 10, "questions": 64}
-_STATED_OPTIONS = re.compile(r"(\d+) (?:options|alternatives|choices|levels)")
-_STATED_QUESTIONS = re.compile(r"questions: at most (\d+)|(\d+) (?:named )?questions")
+# A refusal may name the request's size first: "it has 40 options, but ... at most 26".
+_STATED = re.compile(
+    r"at most (\d+)|(\d+) (?:options|alternatives|choices|levels|(?:named )?questions)"
+)
+_ABOUT_OPTIONS = re.compile(r"\b(?:options|alternatives|choices|levels)\b")
 
 _limits: WeakKeyDictionary[Engine, dict[str, int]] = WeakKeyDictionary()
 
@@ -29,6 +32,8 @@ _limits: WeakKeyDictionary[Engine, dict[str, int]] = WeakKeyDictionary()
 class _Given(BaseModel, allow_inf_nan=False):
     noul: float | None = Field(default=None, ge=0, le=1)
     probabilities: dict[str, float] = Field(default_factory=dict)
+    x_label_mass: float = Field(default=1.0, ge=0)
+    """SGLang's place for it."""
 
 
 class _Diagnostics(BaseModel):
@@ -66,9 +71,11 @@ async def ask(
     rules = [f"{message['content']}\n\n" for message in history if message["role"] == "system"]
     ruled = [replace(one, instructions="".join(rules) + one.instructions) for one in questions]
     default = {"choice": MAX_OPTIONS, "score": MAX_OPTIONS, "questions": MAX_QUESTIONS}
-    return await _Asking(engine, request, scheduling, _limits.setdefault(engine, default)).all(
-        ruled
-    )
+    asking = _Asking(engine, request, scheduling, default | _limits.get(engine, {}))
+    answers = await asking.all(ruled)
+    # Only now is it known that size was the cause of a refusal.
+    _limits.setdefault(engine, {}).update(asking.stated)
+    return answers
 
 
 @dataclass
@@ -78,6 +85,8 @@ class _Asking:
     scheduling: Scheduling
     limits: dict[str, int] = field(repr=False)
     """Lowered as the engine refuses requests."""
+    stated: dict[str, int] = field(default_factory=dict, repr=False)
+    """Those that its refusals named, which hold for later requests too."""
 
     async def all(self, questions: Sequence[Question]) -> list[Answer]:
         direct = [one for one in questions if 1 < len(one.options) <= self._most(one)]
@@ -120,14 +129,19 @@ class _Asking:
             if question.kind in self.limits:
                 sizes[question.kind] = max(sizes.get(question.kind, 0), len(question.options))
         stated: Mapping[str, int] = _USUAL
-        if found := _STATED_OPTIONS.search(refusal):
+        numbers = _STATED.findall(refusal)
+        most = min((int(at_most or counted) for at_most, counted in numbers), default=0)
+        if most and _ABOUT_OPTIONS.search(refusal):
             # Scores have the lower limit, so one that is past it is the likelier cause.
-            kind = "score" if sizes.get("score", 0) > int(found[1]) else "choice"
-            stated = {kind: max(2, int(found[1]))}
-        elif found := _STATED_QUESTIONS.search(refusal):
-            stated = {"questions": max(1, int(found[1] or found[2]))}
+            stated = {"score" if sizes.get("score", 0) > most else "choice": max(2, most)}
+        elif most and "questions" in refusal:
+            stated = {"questions": most}
+        elif "one question" in refusal:
+            stated = {"questions": 1}
         past = {name: most for name, most in stated.items() if sizes.get(name, 0) > most}
         self.limits.update({name: min(most, self.limits[name]) for name, most in past.items()})
+        if stated is not _USUAL:
+            self.stated.update({name: self.limits[name] for name in past})
         return bool(past)
 
     async def _rounds(self, question: Question) -> list[Answer]:
@@ -176,6 +190,8 @@ def _answer(question: Question, id_: str, reply: _Reply) -> Answer:
         raise EngineError(
             f"The reply does not give a probability to each of {', '.join(names):.200}."
         )
-    known = (reply.diagnostics or {}).get(id_, _Diagnostics())
+    known = (reply.diagnostics or {}).get(
+        id_, _Diagnostics(label_mass=min(1.0, given.x_label_mass))
+    )
     probabilities = {name: found[name] / total for name in names}
     return Answer(probabilities, known.label_mass, known.argmax_is_label, Usage())

@@ -66,6 +66,8 @@ class Answer:
     """How much of the model's probability went to any of the labels."""
     top_token_is_label: bool
     usage: Usage
+    unseen: float = 0.0
+    """The share of `probabilities` that a server did not show, and that is spread evenly."""
 
     @property
     def choice(self) -> str:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from pickcite import concurrency
-from pickcite.decisions import delegated
+from pickcite.decisions import delegated, glimpses
 from pickcite.decisions.memo import Memo
 from pickcite.decisions.plans import Plan, Weighed, pooled
 from pickcite.decisions.probe import is_probed, no_thinking, reply_start
@@ -18,7 +18,7 @@ from pickcite.decisions.questions import MAX_QUESTIONS, Answer, Question
 from pickcite.decisions.state import text_and_images
 from pickcite.decisions.strategies import Layout, ReadStrategy, resolve
 from pickcite.engines import Engine, Read, Reading, Scheduling, Usage
-from pickcite.errors import InputError, UnsupportedError
+from pickcite.errors import EngineError, InputError, UnsupportedError
 from pickcite.prompts import Message, TokenizedPrompt
 from pickcite.prompts.messages import image_part
 
@@ -55,6 +55,14 @@ class Reader:
             )
         if self.engine.decider:
             return await self._delegate(state, questions)
+        if not self.engine.takes_ids:
+            groups, images = self._layouts(state, questions, state_first)
+            if images:
+                self.engine.renderer.check_takes_images()
+            found = await concurrency.gather(
+                concurrency.gather(map(self._glimpsed, group)) for group in groups
+            )
+            return list(map(pooled, questions, found))
         plan = partial(self._plan_all, state, questions, state_first)
         groups, plans = (
             plan() if self._is_slight(state, questions) else await asyncio.to_thread(plan)
@@ -89,6 +97,11 @@ class Reader:
         """The log-probability that the reply to this turn begins so. Of a slight one, a bound."""
 
         async def read() -> tuple[float, Usage]:
+            if not self.engine.takes_ids:
+                seen = await self._glimpse(Layout(content, {reply: reply}, optional=True), True)
+                return math.log(
+                    seen.label_mass or math.ulp(0)
+                ), Usage() if remembered else seen.usage
             prompt = await asyncio.to_thread(self._prompt, Layout(content, {}))
             tokens, total, usage = reply_start(self.engine).tokens(reply), 0.0, Usage()
             for at, token in enumerate(tokens):
@@ -111,6 +124,28 @@ class Reader:
                 f"{self.engine.model} writes its own prompts, so {refused[0]} cannot be used."
             )
         return await delegated.ask(self.engine, state, questions, self.history, self.scheduling)
+
+    async def _glimpsed(self, layout: Layout) -> Weighed:
+        async def read() -> Weighed:
+            answer = await self._glimpse(layout)
+            return Weighed.of(layout, replace(answer, usage=Usage()) if layout.constant else answer)
+
+        return await (self._once(_key(layout), read) if layout.constant else read())
+
+    async def _glimpse(self, layout: Layout, whole: bool = False) -> Answer:
+        prompt = self.engine.render(
+            [*self.history, {"role": "user", "content": layout.content}],
+            chat_template_kwargs=no_thinking(self.chat_template_kwargs),
+        )
+        asked = glimpses.most_tokens(layout), glimpses.schema_of(layout), self.scheduling
+        glimpse = await self.engine.aglimpse(prompt, *asked)
+        answer = glimpses.answer_of(layout, glimpse, whole=whole)
+        if not (answer.label_mass or layout.optional or layout.constant):
+            raise EngineError(
+                f"{self.engine.model} replied {glimpse.text!r:.100}, and no option was among its "
+                "likeliest tokens, so there is no decision to give."
+            )
+        return answer
 
     async def _read(self, plans: Sequence[Plan]) -> list[Answer]:
         reads = [read for plan in plans for read in plan.reads]
@@ -164,14 +199,20 @@ class Reader:
         self, state: object, questions: Sequence[Question], state_first: bool | None
     ) -> tuple[list[list[Layout]], list[Plan]]:
         """Each question's layouts, and a plan for each of those that is not a constant."""
+        groups, images = self._layouts(state, questions, state_first)
+        varying = [layout for group in groups for layout in group if not layout.constant]
+        return groups, [self._plan(layout, images) for layout in varying]
+
+    def _layouts(
+        self, state: object, questions: Sequence[Question], state_first: bool | None
+    ) -> tuple[list[list[Layout]], Sequence[str]]:
+        """Each question's, and the state's images."""
         (text, images), strategy = text_and_images(state), resolve(self.strategy)
         if images:
             state_first = True
         elif state_first is None:
             state_first = len(questions) > 1 or len(text) > max(_LONG_STATE, _size(questions[0]))
-        groups = [strategy.layouts(text, question, state_first) for question in questions]
-        varying = [layout for group in groups for layout in group if not layout.constant]
-        return groups, [self._plan(layout, images) for layout in varying]
+        return [strategy.layouts(text, question, state_first) for question in questions], images
 
     def _plan(self, layout: Layout, images: Sequence[str] = ()) -> Plan:
         return self._branch(layout, self._prompt(layout, images))

@@ -28,6 +28,8 @@ class Layout:
     """Other replies for the options, which count towards a low label mass where they agree."""
     shared: int = 0
     """How many of the content's first characters are the same for every state."""
+    optional: bool = False
+    """Whether the caller can do with a reply that is none of the labels, by its label mass."""
 
 
 @runtime_checkable

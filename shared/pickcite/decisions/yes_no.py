@@ -124,7 +124,7 @@ class _Asked:
 
     def layouts(self, state: str, question: Question, state_first: bool) -> list[Layout]:
         content = f"{state}\n\n{self.request}" if self.request else state
-        return [Layout(content, {"yes": self.yes, "no": self.no})]
+        return [Layout(content, {"yes": self.yes, "no": self.no}, optional=True)]
 
 
 def _log(probability: float) -> float:

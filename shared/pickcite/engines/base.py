@@ -6,9 +6,18 @@ from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
 from typing import Any, NoReturn, Protocol, Self
 
 from pickcite import concurrency
-from pickcite.engines.requests import Constraint, Delta, Read, Reading, Sampling, Scheduling
+from pickcite.engines.requests import (
+    Constraint,
+    Delta,
+    Glimpse,
+    Read,
+    Reading,
+    Sampling,
+    Scheduling,
+)
 from pickcite.errors import EngineClosedError, InputError, UnsupportedError, forked
 from pickcite.prompts import Message, Renderer, TokenizedPrompt
+from pickcite.prompts.estimates import MessageRenderer
 
 
 class Decider(Protocol):
@@ -19,7 +28,8 @@ class Decider(Protocol):
 class Engine(ABC):
     """A model that renders, reads and generates, for callers on any thread or event loop."""
 
-    grammar_backend = "xgrammar"
+    grammar_backend: str | None = "xgrammar"
+    """The dialect of its grammars. With none, it may still take a JSON schema."""
     survives_fork = False
     """A forked child has none of the threads that run a model."""
     decider: Decider | None = None
@@ -53,6 +63,23 @@ class Engine(ABC):
     def context_length(self) -> int:
         return self.renderer.context_length
 
+    @property
+    def takes_ids(self) -> bool:
+        """Whether we render its prompts, and so can write part of a reply and read any token."""
+        return self._renderer is not None and not isinstance(self._renderer, MessageRenderer)
+
+    @property
+    def judge(self) -> "Engine | None":
+        """What makes the decisions around its answers. None if it shows no probabilities."""
+        return self
+
+    def check_takes_ids(self, what: str) -> None:
+        if isinstance(self.renderer, MessageRenderer):
+            raise UnsupportedError(
+                f"{what} needs an engine that takes token ids, and {self.address or self.model} "
+                "takes only messages. Use load(), or connect() to llama.cpp, vLLM or SGLang."
+            )
+
     def render(
         self,
         messages: Sequence[Message] | TokenizedPrompt,
@@ -72,6 +99,7 @@ class Engine(ABC):
     ) -> list[Reading]:
         """Run `reads` as one batch. Cancelling the task aborts them."""
         self._check_runs()
+        self.check_takes_ids("Reading chosen tokens")
         for read in reads:
             self._check_prompt(read.prompt, len(read.reply))
             if not read.labels:
@@ -80,6 +108,16 @@ class Engine(ABC):
 
     def read(self, reads: Sequence[Read], scheduling: Scheduling = Scheduling()) -> list[Reading]:
         return concurrency.run(self.aread(reads, scheduling))
+
+    async def aglimpse(
+        self,
+        prompt: TokenizedPrompt,
+        max_tokens: int,
+        schema: dict[str, Any] | None = None,
+        scheduling: Scheduling = Scheduling(),
+    ) -> Glimpse:
+        """In place of a read, on an engine that takes only messages. `schema` is a wish."""
+        raise UnsupportedError(f"{self.model} shows no top log-probabilities for a decision.")
 
     def agenerate(
         self,
@@ -164,10 +202,7 @@ class Engine(ABC):
     def _check_prompt(self, prompt: TokenizedPrompt, reply_tokens: int = 0) -> None:
         if not isinstance(prompt, TokenizedPrompt) or not prompt.token_ids:
             raise InputError("An engine takes a non-empty TokenizedPrompt: see render().")
-        if not prompt.exact:
-            raise InputError("These ids are an estimate, and an engine needs exact ones.")
-        if prompt.features:
-            self.renderer.check_takes_images()
+        self.renderer.check_prompt(prompt)
         self.renderer.check_fits(len(prompt.token_ids) + reply_tokens)
 
     @abstractmethod

@@ -13,6 +13,8 @@ _ASKED = [{"role": "user", "content": "What is 17 + 26?"}]
 
 def learn_first_words(engine: Engine) -> None:
     """Some models always open a thought, though nothing in their template says so."""
+    if not engine.takes_ids:
+        return
     with suppress(InputError, UnsupportedError):  # It has no template, or no room for this.
         prompt = engine.render(_ASKED, chat_template_kwargs=_NO_THINKING)
         form = engine.renderer.reply_form(_NO_THINKING)

@@ -80,38 +80,28 @@ def connect(
     url: str,
     *,
     model: str | None = None,
-    protocol: str = "completions",
+    protocol: str = "auto",
     tokenizer: str | os.PathLike[str] | None = None,
     chat_template: str | None = None,
     max_model_len: int | None = None,
     grammar_backend: str = "xgrammar",
     **options: Any,
 ) -> Engine:
-    """Use the model of a `vllm serve`, or of a router in front of replicas.
+    """Use the model of a vLLM, llama.cpp, SGLang or Ollama server, or of any OpenAI-compatible one.
 
-    Prompts are rendered here, with the model's own tokenizer unless `tokenizer` names another.
+    The `protocol` is found out: `completions` where the server takes token ids, and otherwise
+    `messages`. `systemone` and `winnow` are for models that were trained for decisions.
     `options` are `api_key`, `verify`, `timeout`, `max_retries` and `max_connections`.
-
-    With `protocol="systemone"` the server writes the prompts, and the engine makes decisions only.
     """
-    from pickcite.engines.server.engine import ServerEngine
+    from pickcite.engines.server.discovery import Wishes
+    from pickcite.engines.server.opening import open_engine
     from pickcite.engines.server.session import Session
-    from pickcite.engines.server.systemone import SystemOneEngine
 
-    if grammar_backend not in ("xgrammar", "guidance", "outlines"):
-        raise InputError(f"grammar_backend is xgrammar or guidance; got {grammar_backend!r}.")
-    if protocol not in ("completions", "systemone"):
-        raise InputError(f"protocol is completions or systemone; got {protocol!r}.")
-    if protocol == "systemone" and (tokenizer or chat_template or max_model_len):
-        raise InputError(
-            "A systemone server writes the prompts itself, so tokenizer=, chat_template= and "
-            "max_model_len= cannot be used."
-        )
-    session, name = Session(url, **options), os.fspath(tokenizer) if tokenizer else None
+    name = os.fspath(tokenizer) if tokenizer else None
+    wishes = Wishes(model, protocol, name, chat_template, max_model_len, grammar_backend)
+    session = Session(url, **options)
     try:
-        if protocol == "systemone":
-            return SystemOneEngine(session, model)
-        engine = ServerEngine(session, model, name, chat_template, max_model_len, grammar_backend)
+        engine = open_engine(session, wishes)
         learn_first_words(engine)
         return engine
     except BaseException:

@@ -12,9 +12,12 @@ _DECISIONS_ONLY = {
     "ClefFlashForJointSchema",
     "ClefOmniForJointSchema",
     "D3ForSequenceClassification",
+    "Gemma4ForSlotDecision",
+    "KananaVDecideModel",
+    "NemotronForDecision",
     "Qwen3_5ForSlotDecision",
 }
-# vLLM 0.35's list, for engines that cannot import it. A test keeps the two equal.
+# vLLM 0.36's list, for engines that cannot import it. A test keeps it whole.
 OWN_PROTOCOL = _ALSO_CHAT | _DECISIONS_ONLY
 
 
@@ -26,19 +29,33 @@ class ReadProtocol:
     winnow: Winnow | None = None
 
     @classmethod
-    def of(cls, model: str, config: Mapping[str, Any]) -> Self:
-        """From a model's config.json. A model that could do nothing here is refused."""
+    def of(cls, model: str, config: Mapping[str, Any], named: str | None = None) -> Self:
+        """From a model's config.json, or as the user `named` it.
+
+        A model that could do nothing here is refused.
+        """
         if own := OWN_PROTOCOL.intersection(config.get("architectures") or ()):
             found = cls(model, min(own))
             if own & _DECISIONS_ONLY:
                 found.check()
             return found
-        named = config.get("decision_read_strategy")
+        if config.get("knowline_config") is not None:  # Nothing else tells it from Qwen3.5.
+            return cls(model, "KnowLine")
+        named = named or config.get("decision_read_strategy")
         if named == "winnow":
             return cls(model, winnow=Winnow.of(config))
+        # A GGUF file has no config, and a server's --hf-overrides cannot be seen.
+        if not named and "winnow" in model.casefold():
+            return cls(model, "winnow")
         return cls(model, None if named == "next_token" else named)
 
     def check(self) -> None:
+        if self.foreign == "winnow":
+            raise UnsupportedError(
+                f"By its name, {self.model} is trained for Winnow's prompt. Say whether it is: "
+                'connect() takes protocol="winnow" or "completions", and load() takes '
+                'hf_overrides={"decision_read_strategy": "winnow"} or "next_token".'
+            )
         if self.foreign:
             raise UnsupportedError(
                 f"{self.model} is trained for a read protocol of its own ({self.foreign}), and "

@@ -1,7 +1,7 @@
 """What is asked of an engine, and what it answers."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeAlias
@@ -111,6 +111,23 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class Position:
+    """A token that a model wrote, and the likeliest in its place. Tokens are their bytes."""
+
+    token: bytes
+    logprobs: Mapping[bytes, float]
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    """A short reply, from a server that shows only each position's top log-probabilities."""
+
+    text: str
+    positions: Sequence[Position]
+    usage: Usage
+
+
+@dataclass(frozen=True)
 class Delta:
     """A piece of generated text. The last of a stream has the finish reason and the usage."""
 
@@ -118,9 +135,11 @@ class Delta:
     token_ids: tuple[int, ...] = ()
     finish_reason: FinishReason | None = None
     usage: Usage = Usage()
+    thought: str = ""
+    """Only from an engine that takes messages. On any other, a thought is a request of its own."""
 
 
-def finish_reason(reported: str | None, stop_reason: object) -> FinishReason | None:
+def finish_reason(reported: str | None, stop_reason: object = None) -> FinishReason | None:
     """From the two fields in which vLLM says why it stopped."""
     if reported == "stop":
         return "stop_string" if isinstance(stop_reason, str) else "stop"

@@ -270,6 +270,7 @@ class _Job:
 
     def _parts(self) -> list[Part]:
         engine = self.reader.engine
+        engine.check_takes_ids("Extraction")
         vocabulary = engine.renderer.vocabulary
 
         def length(text: str) -> int:

@@ -2,47 +2,48 @@
 
 import json
 import logging
+from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, Self
+
+from tokenizers import Tokenizer, models
 
 from pickcite.errors import EngineError, InputError, UnsupportedError
 from pickcite.prompts import downloads
 from pickcite.prompts.messages import Message, parts_of, text_of
 from pickcite.prompts.renderer import Renderer
-from pickcite.prompts.vocabulary import Vocabulary
+from pickcite.prompts.vocabulary import HubVocabulary
 
 
 def hub_renderer(
     name: str, context_length: int, chat_template: str | None = None, **options: Any
 ) -> Renderer:
-    template = HubTemplate(name, chat_template, options)
-    return Renderer(template, Vocabulary.of(template.tokenizer), context_length)
+    template = HubTemplate.named(name, chat_template, options)
+    return Renderer(template, HubVocabulary.of(template.tokenizer), context_length)
 
 
 class HubTemplate:
-    def __init__(self, name: str, chat_template: str | None, options: dict[str, Any]) -> None:
-        # transformers 5.25 warns as it is imported that PyTorch is missing. None is needed.
-        logging.getLogger("transformers").addFilter(_not_about_torch)
-        from huggingface_hub import is_offline_mode
-        from transformers import AutoTokenizer
+    def __init__(self, tokenizer: Any, chat_template: str | None) -> None:
+        self.tokenizer, self._chat_template = tokenizer, chat_template
+        self._takes_parts = cache(self._probe_parts)
 
-        revision = options.get("revision")
-        try:
-            # Mistral's own tokenizer has no template to learn from, so its files are converted.
-            self.tokenizer: Any = AutoTokenizer.from_pretrained(
-                name, mistral_format=False, **options
-            )
-        except (OSError, ValueError) as error:
-            downloads.check_cause(error, name, revision)
-            raise EngineError(f"The tokenizer of {name} could not be loaded: {error}") from error
-        downloads.check_vocabulary(self.tokenizer, name, revision)
-        if chat_template is None and self.tokenizer.chat_template is None:
+    @classmethod
+    def named(cls, name: str, chat_template: str | None, options: dict[str, Any]) -> Self:
+        from huggingface_hub import is_offline_mode
+
+        tokenizer, revision = load_tokenizer(name, options), options.get("revision")
+        if chat_template is None and tokenizer.chat_template is None:
             downloads.check_fetched(name, revision, "tokenizer_config.json")
             if not is_offline_mode():  # Offline, nothing says whether the model has this file.
                 downloads.check_fetched(name, revision, "chat_template.jinja")
             raise UnsupportedError(f"{name} has no chat template. Pass one as chat_template=.")
-        self._chat_template = chat_template
-        self._takes_parts = cache(self._probe_parts)
+        return cls(tokenizer, chat_template)
+
+    @classmethod
+    def alone(cls, source: str | dict[str, str], **special_tokens: str) -> Self:
+        """For a model whose tokenizer is elsewhere. `source` may hold several, by name."""
+        fast, empty = _transformers().PreTrainedTokenizerFast, Tokenizer(models.BPE())
+        return cls(fast(tokenizer_object=empty, chat_template=source, **special_tokens), None)
 
     def __call__(self, messages: list[Any], tools: list[Any] | None, kwargs: dict[str, Any]) -> str:
         try:
@@ -67,6 +68,32 @@ class HubTemplate:
         except Exception:
             return False
         return "probe-text" in text and "'probe-text'" not in text and '"probe-text"' not in text
+
+
+def load_tokenizer(name: str, options: dict[str, Any]) -> Any:
+    revision, auto = options.get("revision"), _transformers().AutoTokenizer
+    try:
+        # Mistral's own tokenizer has no template to learn from, so its files are converted.
+        tokenizer = auto.from_pretrained(name, mistral_format=False, **options)
+    except (OSError, ValueError) as error:
+        downloads.check_cause(error, name, revision)
+        raise EngineError(f"The tokenizer of {name} could not be loaded: {error}") from error
+    downloads.check_vocabulary(tokenizer, name, revision)
+    return tokenizer
+
+
+def config_of(name: str, revision: str | None = None) -> dict[str, Any]:
+    with suppress(OSError):  # A folder may hold the tokenizer alone.
+        return dict(_transformers().PreTrainedConfig.get_config_dict(name, revision=revision)[0])
+    return {}
+
+
+def _transformers() -> Any:
+    # transformers 5.25 warns as it is imported that PyTorch is missing. None is needed.
+    logging.getLogger("transformers").addFilter(_not_about_torch)
+    import transformers
+
+    return transformers
 
 
 def _not_about_torch(record: logging.LogRecord) -> bool:

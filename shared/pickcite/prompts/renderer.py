@@ -90,6 +90,12 @@ class Renderer:
                 return form
         return replies.ReplyForm("")
 
+    def check_prompt(self, prompt: TokenizedPrompt) -> None:
+        if not prompt.exact:
+            raise InputError("These ids are an estimate, and an engine needs exact ones.")
+        if prompt.features:
+            self.check_takes_images()
+
     def check_fits(self, tokens: int, *, at_least: bool = False) -> None:
         if tokens >= self.context_length:
             raise ContextOverflowError(

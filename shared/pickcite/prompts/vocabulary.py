@@ -7,7 +7,8 @@ swapped back when the rendered prompt is encoded.
 import json
 import re
 import secrets
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,23 +17,17 @@ from tokenizers import Tokenizer
 from pickcite.errors import UnsupportedError
 
 # Some vocabularies also add runs of blanks or plain words, which are ordinary text.
-_TAG = re.compile(r"[<\[].+[>\]]")
+TAG = re.compile(r"[<\[].+[>\]]")
 
 
 class Markup(str):
     """Our own text, whose control tokens are meant. Users' text in it is already hidden."""
 
 
-class Vocabulary:
-    def __init__(self, tokenizer_json: str) -> None:
-        self._tokenizer = _plain_tokenizer(tokenizer_json)
-        added = self._tokenizer.get_added_tokens_decoder()
-        self.control_ids: dict[str, int] = {
-            token.content: id_
-            for id_, token in added.items()
-            if token.special or _TAG.fullmatch(token.content)
-        }
-        self.printable_control_ids = [i for i in self.control_ids.values() if not added[i].special]
+class Vocabulary(ABC):
+    def __init__(self, control_ids: dict[str, int], printable: Collection[int]) -> None:
+        self.control_ids = control_ids
+        self.printable_control_ids = [id_ for id_ in control_ids.values() if id_ in printable]
         """Control tokens that decoding does not drop and grammars take for text, like `<think>`."""
         self._spellings = {id_: text for text, id_ in self.control_ids.items()}
         longest_first = sorted(self.control_ids, key=len, reverse=True)
@@ -40,21 +35,6 @@ class Vocabulary:
         # Letters and digits only, to pass through `tojson`, `repr` and `trim` unchanged.
         self._nonce = secrets.token_hex(12)
         self._hidden = re.compile(rf"text{self._nonce}(\d+)x")
-
-    @classmethod
-    def of(cls, tokenizer: Any) -> Self:
-        """From a Hugging Face tokenizer."""
-        if (backend := getattr(tokenizer, "backend_tokenizer", None)) is None:
-            raise UnsupportedError(
-                f"pickcite needs a Hugging Face fast tokenizer; got a {type(tokenizer).__name__}. "
-                "If the model ships a tokenizer.json, load it with tokenizer_mode='hf'."
-            )
-        return cls(backend.to_str())
-
-    @cached_property
-    def longest_token(self) -> int:
-        """An upper bound on the characters that one token stands for."""
-        return max(map(len, self._tokenizer.get_vocab()))
 
     def spells_control(self, text: str) -> bool:
         return self._control.search(text) is not None
@@ -68,10 +48,6 @@ class Vocabulary:
         anchor = next(iter(self.control_ids), "")
         return self.encode(anchor + text)[bool(anchor) :]
 
-    @cached_property
-    def size(self) -> int:
-        return int(self._tokenizer.get_vocab_size())
-
     def hide(self, value: Any) -> Any:
         """A copy of JSON-like `value` in which no string spells a control token."""
         if isinstance(value, Markup):
@@ -84,8 +60,57 @@ class Vocabulary:
             return [self.hide(item) for item in value]
         return value
 
+    @property
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def longest_token(self) -> int:
+        """An upper bound on the characters that one token stands for."""
+
+    @abstractmethod
     def encode(self, rendered: str) -> list[int]:
         """Control tokens in `rendered` become their ids, and what `hide` hid becomes text."""
+
+    @abstractmethod
+    def encode_prompt(self, text: str) -> list[int]:
+        """A prompt that the caller templated, with the start token if the tokenizer adds one."""
+
+    @abstractmethod
+    def decode(self, token_ids: Sequence[int]) -> str: ...
+
+
+class HubVocabulary(Vocabulary):
+    """That of a `tokenizer.json`."""
+
+    def __init__(self, tokenizer_json: str) -> None:
+        self._tokenizer = _plain_tokenizer(tokenizer_json)
+        added = self._tokenizer.get_added_tokens_decoder()
+        super().__init__(
+            {t.content: id_ for id_, t in added.items() if t.special or TAG.fullmatch(t.content)},
+            {id_ for id_, token in added.items() if not token.special},
+        )
+
+    @classmethod
+    def of(cls, tokenizer: Any) -> Self:
+        """From a Hugging Face tokenizer."""
+        if (backend := getattr(tokenizer, "backend_tokenizer", None)) is None:
+            raise UnsupportedError(
+                f"pickcite needs a Hugging Face fast tokenizer; got a {type(tokenizer).__name__}. "
+                "If the model ships a tokenizer.json, load it with tokenizer_mode='hf'."
+            )
+        return cls(backend.to_str())
+
+    @cached_property
+    def longest_token(self) -> int:
+        return max(map(len, self._tokenizer.get_vocab()))
+
+    @cached_property
+    def size(self) -> int:
+        return int(self._tokenizer.get_vocab_size())
+
+    def encode(self, rendered: str) -> list[int]:
         if not self._hidden.search(rendered):
             return list(self._tokenizer.encode(rendered, add_special_tokens=False).ids)
         tokenizer, real_ids = self._renamed
@@ -95,7 +120,6 @@ class Vocabulary:
         return [real_ids.get(id_, id_) for id_ in ids]
 
     def encode_prompt(self, text: str) -> list[int]:
-        """A prompt that the caller templated, with the start token if the tokenizer adds one."""
         return list(self._tokenizer.encode(text).ids)
 
     def decode(self, token_ids: Sequence[int]) -> str:

@@ -37,7 +37,8 @@ class Local:
                 return vocabulary.encode_prompt(text)
             return vocabulary.encode(vocabulary.hide(text))
 
-        return TokenizedPrompt(await asyncio.to_thread(encode))
+        ids, engine = await asyncio.to_thread(encode), self.source.loaded()
+        return TokenizedPrompt(ids, exact=engine is None or engine.takes_ids)
 
     def _renderer(self) -> Renderer:
         if engine := self.source.loaded():

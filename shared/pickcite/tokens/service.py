@@ -7,7 +7,6 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from pickcite import concurrency
-from pickcite.engines.server import wire
 from pickcite.engines.server.relay import Relay
 from pickcite.engines.server.session import Session
 from pickcite.errors import EngineError, UnsupportedError
@@ -64,12 +63,12 @@ class Service:
         if tools:
             # Any other choice needs a tool parser on the service, and renders the same.
             body |= {"tools": list(tools), "tool_choice": "none"}
-        return _prompt(await self._post("/v1/chat/completions/render", body))
+        return self._prompt(await self._post("/v1/chat/completions/render", body))
 
     async def text(self, text: str, *, whole_prompt: bool) -> TokenizedPrompt:
         body = {"prompt": text, "add_special_tokens": whole_prompt}
         rendered = await self._post("/v1/completions/render", body)
-        return _prompt(rendered[0] if isinstance(rendered, list) and rendered else rendered)
+        return self._prompt(rendered[0] if isinstance(rendered, list) and rendered else rendered)
 
     async def _post(self, route: str, body: dict[str, Any]) -> Any:
         try:
@@ -79,8 +78,7 @@ class Service:
                 f"{error} Rendering needs `vllm launch render`, or `vllm serve --enable-scale-out`."
             ) from None
 
-
-def _prompt(body: object) -> TokenizedPrompt:
-    rendered = wire.parse(_Rendered, body)
-    features = rendered.features.listed() if rendered.features else []
-    return TokenizedPrompt(rendered.token_ids, features)
+    def _prompt(self, body: object) -> TokenizedPrompt:
+        rendered = self._session.parse(_Rendered, body)
+        features = rendered.features.listed() if rendered.features else []
+        return TokenizedPrompt(rendered.token_ids, features)

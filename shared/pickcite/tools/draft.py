@@ -12,6 +12,7 @@ from typing import Any
 
 from pickcite.decisions import trie
 from pickcite.engines import Delta, Engine, Read, Reading, Sampling, Scheduling, Usage
+from pickcite.engines.requests import Constraint
 from pickcite.engines.schemas import json_grammar
 from pickcite.engines.schemas.references import Schema
 from pickcite.engines.schemas.spelling import ONE_LINE, Spelling
@@ -102,9 +103,11 @@ class Draft:
         lead = lead if before.endswith(lead) else ""
         self.text += before.removesuffix(lead)
         backend, ends = self._engine.grammar_backend, [self.punctuation(text) for text in after]
-        grammar = await asyncio.to_thread(
-            json_grammar, schema, backend, part=part, before=lead, after=ends, spelling=spelling
-        )
+        grammar: Constraint = dict(schema)
+        if backend:
+            grammar = await asyncio.to_thread(
+                json_grammar, schema, backend, part=part, before=lead, after=ends, spelling=spelling
+            )
         raw, written, shown = "", "", 0
         async with aclosing(self._generate(grammar, {"stop": None})) as stream:
             async for delta in stream:
@@ -165,7 +168,7 @@ class Draft:
                 yield delta, None
 
     async def _generate(
-        self, grammar: str | None, changes: Mapping[str, Any]
+        self, grammar: Constraint, changes: Mapping[str, Any]
     ) -> AsyncGenerator[Delta, None]:
         self.finish_reason = "length"
         if self.tokens_left < 1:

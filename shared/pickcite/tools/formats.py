@@ -20,6 +20,7 @@ from pickcite.tools.definitions import Tool
 
 NAME = "probe_first"
 """Stands for the tool's name, in a format that repeats it."""
+_CALL_ID = re.compile(r"probe000\d")
 
 _SECOND, _ABOUT, _ANSWER, _RESULT = "probe_second", "probe_about", "probe_answer", "probe_result"
 _TEXT = "probe\ntext"
@@ -84,11 +85,21 @@ _learnt: WeakKeyDictionary[Engine, ToolTemplate] = WeakKeyDictionary()
 
 
 def template_of(engine: Engine) -> ToolTemplate:
-    if engine.decider:
+    if engine.decider or not engine.takes_ids:
         return ToolTemplate(None, False, False)
     if engine not in _learnt:
         _learnt[engine] = learn(engine.renderer)
     return _learnt[engine]
+
+
+def call_id(number: int) -> str:
+    """Some templates take only nine letters or digits."""
+    return f"call{number:05}"
+
+
+def filled(text: str, name: str, number: int) -> str:
+    """A piece of a format, for one call. Some repeat the tool's name, and some write its id."""
+    return _CALL_ID.sub(call_id(number), text).replace(NAME, name)
 
 
 def learn(renderer: Renderer) -> ToolTemplate:

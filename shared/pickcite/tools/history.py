@@ -7,7 +7,7 @@ from itertools import takewhile
 from pickcite.engines import Engine
 from pickcite.prompts import Message
 from pickcite.prompts.vocabulary import Markup, Vocabulary
-from pickcite.tools.formats import CallFormat, ToolTemplate, template_of
+from pickcite.tools.formats import CallFormat, ToolTemplate, call_id, template_of
 
 
 def for_template(
@@ -57,11 +57,11 @@ def _one_by_one(messages: Sequence[Message]) -> list[Message]:
 
 
 def _renumbered(messages: Sequence[Message]) -> list[Message]:
-    """Each provider has ids of its own, and some templates take only nine letters or digits."""
+    """Each provider has ids of its own."""
     numbers: dict[str, int] = {}
 
     def renamed(id_: str) -> str:
-        return f"call{numbers.setdefault(id_, len(numbers)):05}"
+        return call_id(numbers.setdefault(id_, len(numbers)))
 
     found: list[Message] = []
     for message in messages:

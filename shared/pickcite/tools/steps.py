@@ -17,7 +17,7 @@ from pickcite.prompts.messages import with_request
 from pickcite.prompts.replies import ReplyForm
 from pickcite.tools.definitions import Tool
 from pickcite.tools.draft import Draft, Inclination
-from pickcite.tools.formats import NAME, CallFormat, Ending, template_of
+from pickcite.tools.formats import CallFormat, Ending, filled, template_of
 from pickcite.tools.habits import with_own_spacing, with_own_spelling
 from pickcite.tools.history import can_spell_out, for_template
 from pickcite.tools.keyed import KeyedArguments
@@ -130,6 +130,8 @@ class NativeStep(Step):
         self._form = form
         self._ending = Ending("", form.opening)
         """How the reply goes on from here."""
+        self._number = sum(len(message.get("tool_calls", ())) for message in situation.messages)
+        """That of its next call, counted through the conversation."""
 
     async def inclination(self) -> Inclination:
         if self._ending.next_call is None or not self.draft.tokens_left:
@@ -178,7 +180,8 @@ class NativeStep(Step):
     async def arguments(self, tool: Tool) -> AsyncGenerator[str, None]:
         draft, name = self.draft, self.draft.vocabulary.hide(tool.name)
         draft.text += self._named(tool)
-        form = replace(self._form, to_arguments=self._form.to_arguments.replace(NAME, name))
+        link = filled(self._form.to_arguments, name, self._number)
+        form = replace(self._form, to_arguments=link)
         if not form.keyed:
             form = await with_own_spelling(draft, form)
             ending = form.ending
@@ -205,8 +208,9 @@ class NativeStep(Step):
         return keyed.bare.last if keyed and bare else self._form.to_arguments
 
     def _end_with(self, ending: Ending, name: str) -> None:
-        next_call = ending.next_call and ending.next_call.replace(NAME, name)
-        self._ending = Ending(ending.last.replace(NAME, name), next_call)
+        next_call = ending.next_call and filled(ending.next_call, name, self._number)
+        self._ending = Ending(filled(ending.last, name, self._number), next_call)
+        self._number += 1
 
 
 class PromptedStep(Step):

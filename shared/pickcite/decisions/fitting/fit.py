@@ -132,7 +132,7 @@ class Fit:
             return material
         model, ordered = await self._model(), [examples.texts[row] for row in examples.distinct]
         own = [*material.label_texts, *similarity.UNRELATED * (self.gated and not self.embed)]
-        probed, named = shares(reads, free, None if model.engine.decider else len(own))
+        probed, named = shares(reads, free, len(own) if model.has_tokens else None)
         texts = [*own, *ordered[:probed], *ordered[free : free + held]] if probed else []
         self._bar.total = len(set(texts)) + named
         tokens = await read_all(model.tokens, texts)

@@ -82,7 +82,7 @@ class MultiFit:
         if not reads:
             return {}, {}, 0
         engine, ordered = await self.source.aget(), [examples.texts[r] for r in examples.distinct]
-        overhead = None if engine.decider else len(labels)
+        overhead = len(labels) if engine.takes_ids and not engine.decider else None
         probed, named = shares(reads, len(ordered), overhead, len(labels))
         texts = [*labels, *ordered[:probed]] if probed else []
         with tqdm(total=len(texts) + named, desc="fit", unit="read", disable=not progress) as bar:

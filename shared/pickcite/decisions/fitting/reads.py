@@ -64,6 +64,11 @@ class Reads:
     """How many were new."""
     shelves: set[str] = field(default_factory=set)
 
+    @property
+    def has_tokens(self) -> bool:
+        """Whether the model can be read at any token."""
+        return self.engine.takes_ids and not self.engine.decider
+
     async def tokens(self, text: str) -> Vectors:
         asked = self.question.instructions
         return await self.once(asked, text, lambda: read_tokens(self.engine, asked, text))
@@ -101,7 +106,7 @@ class Reads:
 
     def check_lengths(self, texts: Sequence[str], what: str) -> None:
         """Name the first text that the context cannot hold beside the question."""
-        if self.engine.decider:
+        if not self.has_tokens:
             return
         # A text has no more tokens than bytes.
         room = self.engine.context_length - self._length("") - _SPARE_TOKENS

@@ -26,6 +26,7 @@ _TINY = 1e-4
 
 
 def token_read(engine: Engine, instructions: str, text: str) -> Read:
+    engine.check_takes_ids("A classifier that was fitted on token probabilities")
     size = engine.renderer.vocabulary.size
     ids = np.linspace(min(_FIRST, size // 8), min(_LAST, size) - 1, _COUNT).astype(int)
     asked = [{"role": "user", "content": _ASKED.format(instructions, text).lstrip()}]

@@ -30,7 +30,9 @@ class CpuScheduler(Scheduler):
         # vLLM refuses a speculative_config on its CPU runner, yet grammars take their masks' number
         # from it.
         told: Any = copy.copy(self.vllm_config)
-        told.speculative_config = SimpleNamespace(num_speculative_tokens=self._max_draft)
+        told.speculative_config = SimpleNamespace(
+            num_speculative_tokens=self._max_draft, prefill_skip_draft_verification=False
+        )
         self.structured_output_manager.vllm_config = told
         self._short: WeakKeyDictionary[Request, bool] = WeakKeyDictionary()
         self._was_held = False

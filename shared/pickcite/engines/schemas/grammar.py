@@ -102,7 +102,9 @@ class _Values:
                 flat = map(self._references.flat, branches)
                 return any_of(self.value(both(rest, branch), unions) for branch in flat)
         kinds = schema.get("type") or _TYPES
-        return any_of(self._typed(k, schema) for k in ([kinds] if isinstance(kinds, str) else kinds))
+        return any_of(
+            self._typed(k, schema) for k in ([kinds] if isinstance(kinds, str) else kinds)
+        )
 
     def _typed(self, kind: str, schema: dict[str, Any]) -> str:
         match kind:
@@ -160,7 +162,9 @@ class _Values:
         tail = f"({self._comma}{self.value(rest)})* {close}" if high == math.inf else close
         for index in reversed(range(counted)):
             item = self.value(first[index] if index < len(first) else rest)
-            body = any_of([f"{self._before(index)}{item} {tail}", *([close] if index >= low else [])])
+            body = any_of(
+                [f"{self._before(index)}{item} {tail}", *([close] if index >= low else [])]
+            )
             tail = self._rules.rule(body, lambda body=body: body)  # type: ignore[misc]
         return f'"[" {tail}'
 

@@ -1,1 +1,1 @@
-"""vLLM over HTTP: a server, a router in front of replicas, or a render service."""
+"""Engines over HTTP: one module for each kind of server."""

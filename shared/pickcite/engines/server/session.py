@@ -1,16 +1,18 @@
-"""Requests to one address, and their failures as our errors. Used on the background loop only."""
+"""Requests to one address, and their failures as our errors. Awaited on the background loop."""
 
 import asyncio
 import json
 import os
 import random
+import re
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from typing import Any
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any, TypeVar
 
 import httpx
-from pydantic import BaseModel, ConfigDict, Field, SecretStr
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
 
 from pickcite.engines.requests import naming_bad_options
 from pickcite.errors import (
@@ -24,6 +26,16 @@ from pickcite.errors import (
 _RETRIED = (429, 500, 502, 503, 504)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
 _CONNECT_SECONDS = 10.0
+# In the words of vLLM, SGLang, llama.cpp, Ollama, LM Studio and OpenAI.
+_OVERFLOW = re.compile(
+    r"(?i)maximum (?:context|model|allowed) length|exceeds? the .{0,20}context|context overflows"
+)
+
+T = TypeVar("T", bound=BaseModel)
+
+
+class NotFoundError(EngineError):
+    """The server knows no such route, or no such model."""
 
 
 class TransientError(EngineError):
@@ -40,8 +52,8 @@ class HttpOptions(BaseModel):
     api_key: SecretStr | None = None
     verify: bool | ssl.SSLContext | str | os.PathLike[str] = True
     """Whether to check the server's certificate, or a CA bundle or context to check it with."""
-    timeout: float = Field(default=120, gt=0)
-    """The seconds for which the server may say nothing."""
+    timeout: float = Field(default=600, gt=0)
+    """The seconds for which the server may say nothing. A laptop takes minutes to read."""
     max_retries: int = Field(default=4, ge=0)
     max_connections: int = Field(default=64, ge=1)
     """Further requests wait their turn here."""
@@ -50,8 +62,9 @@ class HttpOptions(BaseModel):
 class _Pool:
     """A client for each connection: httpx goes through all of a client's for every request."""
 
-    def __init__(self, size: int, new: Callable[[], httpx.AsyncClient]) -> None:
+    def __init__(self, size: int, new: Callable[[], httpx.AsyncClient], sync: httpx.Client) -> None:
         self._turns, self._new = asyncio.Semaphore(size), new
+        self.sync, self.alone = sync, asyncio.Lock()
         self.clients = [new()]
         self._idle = [*self.clients]
 
@@ -90,27 +103,56 @@ class Session:
             except TransientError as error:
                 await self.pause(attempt := attempt + 1, error)
 
+    def json_now(self, route: str, body: dict[str, Any]) -> Any:
+        """For a quick route, from sync code on any thread."""
+        attempt = 0
+        while True:
+            try:
+                with self._failures():
+                    response = self._pool.sync.post(route, json=body)
+                self._check(response)
+                return self._parsed(response.content)
+            except TransientError as error:
+                time.sleep(self._seconds(attempt := attempt + 1, error))
+
     async def events(self, route: str, body: dict[str, Any]) -> AsyncGenerator[Any, None]:
-        """One attempt at a stream of server-sent events."""
+        """One attempt at a stream of server-sent events, or of lines of JSON."""
         async with self._request(route, body) as response:
-            pending, done = b"", False
+            pending = b""
             # Not by `aiter_lines`, which also breaks at a U+2028 in the model's text.
             async for chunk in response.aiter_bytes():
                 *lines, pending = (pending + chunk).split(b"\n")
-                for data in [line[5:].strip() for line in lines if line.startswith(b"data:")]:
-                    if not (done := done or data == b"[DONE]"):
+                for data in (line.removeprefix(b"data:").strip() for line in lines):
+                    if data.startswith(b"{"):
                         yield self._parsed(data)
-        if not done:
-            raise TransientError(f"The stream from {self.url} was cut.")
+
+    def parse(self, kind: type[T], body: object) -> T:
+        try:
+            return kind.model_validate(body)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            where = ".".join(map(str, fault["loc"]))
+            raise EngineError(
+                f"{self.url} sent a reply of another form: {where}: {fault['msg']}."
+            ) from None
+
+    @property
+    def alone(self) -> asyncio.Lock:
+        """For requests that are best sent with no others between them."""
+        return self._pool.alone
 
     async def pause(self, attempt: int, error: TransientError) -> None:
-        """Wait after this many failed attempts, or give up."""
+        await asyncio.sleep(self._seconds(attempt, error))
+
+    def _seconds(self, attempt: int, error: TransientError) -> float:
+        """How long to wait after this many failed attempts, unless it is time to give up."""
         if attempt > self._options.max_retries or error.pause > _LONGEST_PAUSE:
             raise EngineError(f"{error} (Attempts: {attempt}.)") from None
-        backoff = _FIRST_PAUSE * 2 ** min(attempt - 1, 6) * random.SystemRandom().uniform(1, 1.5)
-        await asyncio.sleep(max(backoff, error.pause))
+        backoff = _FIRST_PAUSE * 2.0 ** min(attempt - 1, 6) * random.SystemRandom().uniform(1, 1.5)
+        return max(backoff, error.pause)
 
     async def close(self) -> None:
+        self._pool.sync.close()
         for client in self._pool.clients:
             await client.aclose()
 
@@ -125,34 +167,42 @@ class Session:
         return self._pools[os.getpid()]
 
     def _new_pool(self) -> _Pool:
-        return _Pool(self._options.max_connections, self._new_client)
-
-    def _new_client(self) -> httpx.AsyncClient:
         given, key = self._options, self._key.get_secret_value()
-        return httpx.AsyncClient(
-            base_url=self.url,
-            headers={"Authorization": f"Bearer {key}"} if key else {},
-            verify=self._verify,
-            timeout=httpx.Timeout(given.timeout, connect=min(given.timeout, _CONNECT_SECONDS)),
+        options: dict[str, Any] = {
+            "base_url": self.url,
+            "headers": {"Authorization": f"Bearer {key}"} if key else {},
+            "verify": self._verify,
+            "timeout": httpx.Timeout(given.timeout, connect=min(given.timeout, _CONNECT_SECONDS)),
             # uvicorn closes an idle connection after five seconds.
-            limits=httpx.Limits(max_connections=None, keepalive_expiry=4),
+            "limits": httpx.Limits(max_connections=None, keepalive_expiry=4),
+        }
+        return _Pool(
+            given.max_connections, lambda: httpx.AsyncClient(**options), httpx.Client(**options)
         )
 
     @asynccontextmanager
     async def _request(self, route: str, body: Any) -> AsyncIterator[httpx.Response]:
         method = "GET" if body is None else "POST"
-        # No error is chained to httpx's, whose request holds the key.
-        try:
+        with self._failures():
             async with (
                 self._pool.lent() as client,
                 client.stream(method, route, json=body) as response,
             ):
                 if not response.is_success:
                     await response.aread()
-                    wait = response.headers.get("Retry-After", "")
-                    pause = int(wait) if wait.isdecimal() else 0
-                    raise self._refusal(response.status_code, _reason(response), pause)
+                self._check(response)
                 yield response
+
+    def _check(self, response: httpx.Response) -> None:
+        if not response.is_success:
+            wait = response.headers.get("Retry-After", "")
+            pause = int(wait) if wait.isdecimal() else 0
+            raise self._refusal(response.status_code, _reason(response), pause)
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
             return
         except (httpx.ReadTimeout, httpx.WriteTimeout):
             # The server may still be at work on it, and a copy would only add to its load.
@@ -161,7 +211,7 @@ class Session:
         except httpx.HTTPError as error:
             kind = EngineError if "[SSL" in str(error) else TransientError
             failure = kind(self._redacted(f"The connection to {self.url} failed: {error!r}."))
-        raise failure
+        raise failure from None  # httpx's error has the request, which holds the key.
 
     def _parsed(self, data: bytes) -> Any:
         try:
@@ -177,11 +227,14 @@ class Session:
 
     def _refusal(self, status: int, reason: str, pause: float = 0) -> PickciteError:
         message = self._redacted(f"{self.url} answered {status}: {reason}")[:1000]
+        if _OVERFLOW.search(reason):
+            return ContextOverflowError(message)
         if status in _RETRIED:
             return TransientError(message, pause)
         if status in (400, 413, 422):
-            overflow = "maximum context length" in reason or "maximum model length" in reason
-            return (ContextOverflowError if overflow else InputError)(message)
+            return InputError(message)
+        if status == 404:
+            return NotFoundError(message)
         if status in (403, 405, 501):
             return UnsupportedError(message)
         return EngineError(message + " Check api_key=." * (status == 401))

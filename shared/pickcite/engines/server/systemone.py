@@ -17,7 +17,7 @@ class SystemOneEngine(DecisionEngine):
 
     def __init__(self, session: Session, model: str | None) -> None:
         # A hosted service need not list its models.
-        card = None if model else concurrency.run(discovery.find_model(session, None))[0]
+        card = None if model else concurrency.run(discovery.find_model(session, None))
         self._client = _Client(session, card.id if card else str(model))
         super().__init__(self._client.model, self._client)
         self.address, self.origin = session.url, (card and card.root) or self.model

@@ -28,13 +28,13 @@ from pickcite.engines.requests import (
     Usage,
     naming_bad_options,
 )
+from pickcite.engines.stops import Stops
 from pickcite.engines.transformers.prefixes import Cached, Prefixes, check_layers
 from pickcite.engines.transformers.sampler import Sampler
-from pickcite.engines.transformers.stops import Stops
 from pickcite.errors import EngineError, InputError, PickciteError, UnsupportedError
 from pickcite.prompts import Renderer, TokenizedPrompt
 from pickcite.prompts.hub_template import HubTemplate
-from pickcite.prompts.vocabulary import Vocabulary
+from pickcite.prompts.vocabulary import HubVocabulary
 
 T = TypeVar("T")
 
@@ -55,8 +55,8 @@ class TransformersEngine(Engine):
         with naming_bad_options(_Options):
             given = _Options(**options)
         hub = given.model_dump(include={"revision", "trust_remote_code"})
-        template = HubTemplate(model, given.chat_template, hub)
-        vocabulary = Vocabulary.of(template.tokenizer)
+        template = HubTemplate.named(model, given.chat_template, hub)
+        vocabulary = HubVocabulary.of(template.tokenizer)
         self._protocol = ReadProtocol.of(model, PreTrainedConfig.get_config_dict(model, **hub)[0])
         weights = _load(model, given, hub)
         self._tokenizer, self._config = template.tokenizer, weights.config.get_text_config()

@@ -11,8 +11,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from vllm.outputs import RequestOutput
-from vllm.sampling_params import SamplingParams
+from vllm import RequestOutput, SamplingParams
 
 from pickcite.engines.requests import Scheduling
 from pickcite.engines.vllm.core import Core
@@ -64,7 +63,8 @@ class BatchLoop:
         self._thread = Worker(lambda: self._run(start, started), "pickcite-engine")
         try:
             core = started.result()
-            self.renderer, self.cache_tokens = core.renderer, core.cache_tokens
+            self.config, self.renderer = core.config, core.renderer
+            self.cache_tokens = core.cache_tokens
         except KeyboardInterrupt as interrupt:
             self.stop()
             if not started.done():

@@ -5,14 +5,8 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from typing import Any
 
-from vllm.exceptions import VLLMValidationError
-from vllm.outputs import RequestOutput
-from vllm.sampling_params import (
-    MAX_LOGPROB_TOKEN_IDS,
-    RequestOutputKind,
-    SamplingParams,
-    StructuredOutputsParams,
-)
+from vllm import RequestOutput, SamplingParams
+from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
 
 from pickcite.engines.base import Engine
 from pickcite.engines.constraints import to_grammar
@@ -28,40 +22,52 @@ from pickcite.engines.requests import (
     finish_reason,
 )
 from pickcite.engines.vllm.batch_loop import BatchLoop, Request
-from pickcite.engines.vllm.config import check_readable, create_config, needs_warm_up
+from pickcite.engines.vllm.config import check_names, check_readable, needs_warm_up, start
 from pickcite.engines.vllm.core import Core
 from pickcite.engines.vllm.isolation import for_workers
-from pickcite.engines.vllm.template import renderer_of, vocabulary_of
+from pickcite.engines.vllm.rendering import renderer_of, tokenizer_of
 from pickcite.errors import EngineError, InputError, PickciteError, UnsupportedError
-from pickcite.prompts import TokenizedPrompt, downloads
+from pickcite.prompts import TokenizedPrompt
+from pickcite.prompts.hub_template import config_of
 from pickcite.prompts.tokenized import shared_length
+
+# What one request may ask for.
+_MAX_LABELS = 256
 
 
 class VllmEngine(Engine):
     def __init__(self, model: str, options: dict[str, Any]) -> None:
         chat_template = options.pop("chat_template", None)
+        check_names(options)
+        # What could not be used is refused before the weights load.
+        ReadProtocol.of(model, config_of(model, options.get("revision")))
+        tokenizer, vocabulary = tokenizer_of(model, options)
         try:
-            self._config = config = create_config(model, options)
-            self._protocol = ReadProtocol.of(model, config.model_config.hf_config.to_dict())
-            if config.model_config.runner_type != "generate":
-                raise UnsupportedError(
-                    f"{model} cannot be read: it is a {config.model_config.runner_type} model, "
-                    "with no next-token probabilities."
-                )
-            vocabulary = vocabulary_of(config.model_config)
-            with for_workers(config.parallel_config.world_size):
-                self._loop = BatchLoop(lambda: Core(config))
+            with for_workers(options):
+                self._loop = BatchLoop(lambda: Core(lambda: start(model, options)))
         except PickciteError:
             raise
         except Exception as error:
-            downloads.check_cause(error, options.get("tokenizer", model), options.get("revision"))
             raise EngineError(f"vLLM could not load {model}: {error}") from error
         weakref.finalize(self, self._loop.stop)
-        super().__init__(model, renderer_of(self._loop.renderer, vocabulary, chat_template))
+        self._config, theirs = self._loop.config, self._loop.renderer
+        weights = self._config.model_config
+        if weights.runner_type != "generate":
+            self._loop.close()
+            raise UnsupportedError(
+                f"{model} cannot be read: it is a {weights.runner_type} model, with no "
+                "next-token probabilities."
+            )
+        self._protocol = ReadProtocol.of(model, weights.hf_config.to_dict())
+        renderer = renderer_of(
+            *(tokenizer, vocabulary, chat_template, weights.max_model_len),
+            lambda: theirs,
+            takes_images=weights.is_multimodal_model,
+        )
+        super().__init__(model, renderer)
         self.cache_tokens = self._loop.cache_tokens
-        self.grammar_backend = config.structured_outputs_config.backend
+        self.grammar_backend = self._config.structured_outputs_config.backend
         self.decider = self._protocol.winnow.on(self) if self._protocol.winnow else None
-        weights = config.model_config
         self.precision = weights.quantization or str(weights.dtype).removeprefix("torch.")
 
     @property
@@ -76,7 +82,7 @@ class VllmEngine(Engine):
             await self._prefill_shared(reads, scheduling)
         owners, requests = [], []
         for owner, read in enumerate(reads):
-            for labels in read.label_groups(MAX_LOGPROB_TOKEN_IDS):
+            for labels in read.label_groups(_MAX_LABELS):
                 requests.append(Request(read.prompt, read.reply, _read_params(labels)))
                 owners.append(owner)
         logprobs: list[dict[int, float]] = [{} for _ in reads]
@@ -138,7 +144,7 @@ def _generation_params(sampling: Sampling, grammar: str | None) -> SamplingParam
         return SamplingParams(
             **options, structured_outputs=constraint, output_kind=RequestOutputKind.DELTA
         )
-    except (VLLMValidationError, ValueError) as error:
+    except Exception as error:  # The classes of its errors are not public.
         raise InputError(f"vLLM refused the sampling options: {error}") from error
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 import torch
-from vllm.inputs import EngineInput, mm_input, tokens_input
+from vllm.inputs import EngineInput, mm_input
 from vllm.multimodal.inputs import PlaceholderRange
 
 from pickcite.errors import InputError
@@ -23,9 +23,7 @@ def tokenized(processed: Any) -> TokenizedPrompt:
     return TokenizedPrompt(list(processed["prompt_token_ids"]), by_offset(features))
 
 
-def engine_input(prompt: TokenizedPrompt) -> EngineInput:
-    if not prompt.features:
-        return tokens_input(prompt.token_ids)
+def with_features(prompt: TokenizedPrompt) -> EngineInput:
     data, hashes, places = defaultdict(list), defaultdict(list), defaultdict(list)
     for feature in prompt.features:
         if not 0 <= feature.offset < feature.offset + feature.length <= len(prompt.token_ids):

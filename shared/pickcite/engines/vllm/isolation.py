@@ -8,27 +8,30 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from pickcite.engines import cpu
-from pickcite.errors import EngineError
+from pickcite.errors import EngineError, PickciteError
 
 _DEFAULTS = {
-    "VLLM_LOGGING_LEVEL": "CRITICAL",
     "VLLM_HOST_IP": "127.0.0.1",
     "GLOO_SOCKET_IFNAME": "lo",
     "NCCL_SOCKET_IFNAME": "lo",
     "HF_HUB_DISABLE_TELEMETRY": "1",
-    cpu.SWITCH: "1",
 }
-_FORCED = {"VLLM_NO_USAGE_STATS": "1"}
+_ON_A_CPU = {"VLLM_LOGGING_LEVEL": "CRITICAL", cpu.SWITCH: "1"}
+# Its warnings there are advice, such as to run `vllm download-kernels`.
+_ON_A_GPU = {"VLLM_LOGGING_LEVEL": "WARNING"}
+_FORCED = {"VLLM_NO_USAGE_STATS": "1", "VLLM_ENABLE_V1_MULTIPROCESSING": "0"}
 _SET_BY_VLLM = ("VLLM_DIST_IDENT",)
 
 _starting = threading.Lock()
 
 
 @contextmanager
-def isolated_start() -> Iterator[None]:
-    with _starting, _environment(), _no_collections(), _kept_state():
+def isolated_start(*, on_cpu: bool) -> Iterator[None]:
+    defaults = _DEFAULTS | (_ON_A_CPU if on_cpu else _ON_A_GPU)
+    with _starting, _environment(defaults), _no_collections(), _kept_state():
         # It warns, as vLLM imports it, that a machine without a GPU has no CUDA runtime.
         logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
         cpu.adopt()
@@ -36,21 +39,17 @@ def isolated_start() -> Iterator[None]:
 
 
 @contextmanager
-def for_workers(count: int) -> Iterator[None]:
-    """Worker processes inherit the collector and the log level, and fail where no caller looks."""
+def for_workers(options: dict[str, Any]) -> Iterator[None]:
+    """Worker processes inherit the collector, and fail where no caller looks."""
+    count = options.get("tensor_parallel_size", 1) * options.get("pipeline_parallel_size", 1)
     if count == 1:
         yield
         return
-    log = logging.getLogger("vllm")
-    filters: list[logging.Logger | logging.Handler] = [log, *log.handlers]
-    quiet = [one for one in filters if one.level > logging.ERROR]
-    if os.environ.get("VLLM_LOGGING_LEVEL") == _DEFAULTS["VLLM_LOGGING_LEVEL"]:
-        os.environ["VLLM_LOGGING_LEVEL"] = "ERROR"
-    for one in quiet:
-        one.setLevel(logging.ERROR)
     gc.enable()
     try:
         yield
+    except PickciteError:
+        raise
     except Exception as error:
         raise EngineError(
             f"One of the {count} workers failed to start, and has printed why above: {error}\n"
@@ -61,10 +60,10 @@ def for_workers(count: int) -> Iterator[None]:
 
 
 @contextmanager
-def _environment() -> Iterator[None]:
+def _environment(defaults: dict[str, str]) -> Iterator[None]:
     """Set for the start only, so that programs the caller runs later inherit none of it."""
-    before = {name: os.environ.get(name) for name in (*_DEFAULTS, *_FORCED, *_SET_BY_VLLM)}
-    os.environ.update({k: v for k, v in _DEFAULTS.items() if before[k] is None} | _FORCED)
+    before = {name: os.environ.get(name) for name in (*defaults, *_FORCED, *_SET_BY_VLLM)}
+    os.environ.update({k: v for k, v in defaults.items() if before[k] is None} | _FORCED)
     try:
         yield
     finally:
@@ -101,6 +100,8 @@ def _kept_state() -> Iterator[None]:
         with torch.random.fork_rng(devices=gpus):
             yield
     finally:
+        if not gpus:  # Their generators had not been made, and would have started from this.
+            torch.cuda.manual_seed_all(torch.initial_seed())
         random.setstate(python_state)
         np.random.set_state(numpy_state)
         torch.set_num_threads(threads)

@@ -1,4 +1,4 @@
-"""The chat template, applied by vLLM's own renderer."""
+"""The chat template as vLLM's own renderer applies it. These are internals, used for images."""
 
 import threading
 import time
@@ -6,51 +6,32 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from vllm.config import ModelConfig
+from vllm import EngineArgs
+from vllm.config import DeviceConfig, VllmConfig
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionToolsParam
 from vllm.exceptions import VLLMClientError
 from vllm.renderers import BaseRenderer, ChatParams, renderer_from_config
-from vllm.tokenizers import cached_tokenizer_from_config
 
-from pickcite.engines.vllm.config import create_render_config
+from pickcite.engines.vllm.config import check_names, with_hf_tokenizer
 from pickcite.engines.vllm.features import tokenized
-from pickcite.errors import EngineError, InputError, PickciteError, UnsupportedError
-from pickcite.prompts import Renderer, TokenizedPrompt, downloads
-from pickcite.prompts.vocabulary import Vocabulary
+from pickcite.errors import EngineError, InputError, UnsupportedError
+from pickcite.prompts import TokenizedPrompt
 
 
-def vocabulary_of(config: ModelConfig) -> Vocabulary:
-    """This needs no weights, so a tokenizer that will not do is refused before they load."""
-    tokenizer = cached_tokenizer_from_config(config)
-    downloads.check_vocabulary(tokenizer, config.tokenizer, config.tokenizer_revision)
-    return Vocabulary.of(tokenizer)
-
-
-def renderer_of(
-    theirs: BaseRenderer[Any], vocabulary: Vocabulary, chat_template: str | None
-) -> Renderer:
-    config, template = theirs.model_config, _Template(theirs, chat_template)
-    return Renderer(
-        template.text,
-        vocabulary,
-        config.max_model_len,
-        template.with_images if theirs.mm_processor else None,
-    )
-
-
-def renderer_without_weights(model: str, options: dict[str, Any]) -> Renderer:
-    chat_template = options.pop("chat_template", None)
+def renderer_without_weights(model: str, options: dict[str, Any]) -> BaseRenderer[Any]:
+    check_names(options)
+    # Only vLLM's server uses more workers, and each costs a copy of the tokenizer.
+    arguments = with_hf_tokenizer({"renderer_num_workers": 1, **options, "model": model})
     try:
-        theirs = renderer_from_config(create_render_config(model, options))
-    except PickciteError:
-        raise
+        config = VllmConfig(device_config=DeviceConfig(device="cpu"))
+        # Set afterwards, or the platform would refuse a model that it could not run or hold.
+        config.model_config = EngineArgs(**arguments).create_model_config()
+        return renderer_from_config(config)
     except Exception as error:
-        downloads.check_cause(error, options.get("tokenizer", model), options.get("revision"))
         raise EngineError(f"vLLM could not load the renderer of {model}: {error}") from error
-    return renderer_of(theirs, vocabulary_of(theirs.model_config), chat_template)
 
 
-class _Template:
+class VllmTemplate:
     def __init__(self, renderer: BaseRenderer[Any], chat_template: str | None) -> None:
         self._renderer = renderer
         self._chat_template = chat_template
@@ -72,6 +53,8 @@ class _Template:
         kwargs: dict[str, Any],
         encode: Callable[[str], list[int]],
     ) -> TokenizedPrompt:
+        if not self._renderer.mm_processor:
+            raise UnsupportedError("This model takes only text. An image needs a vision model.")
         prompt = self._apply(messages, tools, kwargs)
         prompt["prompt_token_ids"] = encode(prompt.pop("prompt"))
         with self._processing, _as_input_error():

@@ -1,29 +1,14 @@
 """The bodies of vLLM's routes, as far as we use them."""
 
 import math
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
-from pickcite.engines.constraints import to_grammar
-from pickcite.engines.requests import Constraint, Sampling, Usage
-from pickcite.errors import EngineError, UnsupportedError
+from pickcite.engines.requests import Sampling, Usage
+from pickcite.errors import UnsupportedError
 
-T = TypeVar("T", bound=BaseModel)
-
-MAX_LABELS = 256
-
-
-class Card(BaseModel):
-    id: str
-    root: str | None = None
-    parent: str | None = None
-    """For a LoRA adapter, its base model."""
-    max_model_len: int | None = None
-
-
-class Models(BaseModel):
-    data: list[Card]
+ROUTE = "/v1/completions"
 
 
 class _Details(BaseModel):
@@ -48,7 +33,6 @@ class _Choice(BaseModel):
     token_ids: list[int] | None = None
     logprobs: _Logprobs | None = None
     finish_reason: str | None = None
-    stop_reason: str | int | None = None
 
 
 class Completion(BaseModel):
@@ -80,26 +64,11 @@ class Completion(BaseModel):
         return {id_: values[f"token_id:{id_}"] for id_ in labels}, top
 
 
-def parse(kind: type[T], body: object) -> T:
-    try:
-        return kind.model_validate(body)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        where = ".".join(map(str, fault["loc"]))
-        raise EngineError(f"The server's reply is not vLLM's: {where}: {fault['msg']}.") from None
-
-
 def sampling_body(sampling: Sampling) -> dict[str, Any]:
     """Every option is sent, or the server would take it from the model's generation config."""
-    return sampling.model_dump(mode="json") | {"stop": sampling.stop or []}
+    return sampling.model_dump(mode="json") | {"stop": []}
 
 
 def read_body(labels: list[int]) -> dict[str, Any]:
     asked = {"logprobs": 1, "logprob_token_ids": labels, "return_tokens_as_token_ids": True}
     return sampling_body(Sampling(max_tokens=1, seed=0)) | asked
-
-
-def constraint_body(constraint: Constraint, backend: str) -> dict[str, Any]:
-    if constraint is None:
-        return {}
-    return {"structured_outputs": {"grammar": to_grammar(constraint, backend)}}
