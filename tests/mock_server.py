@@ -22,8 +22,8 @@ def save_tokenizer(folder):
 class MockServer(ThreadingHTTPServer):
     """Each POST takes the next of `script`: a function of the request's handler."""
 
-    def __init__(self, tokenizer, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, tokenizer, tls=None, handler=None):
+        super().__init__(("127.0.0.1", 0), handler or Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.server_port}"
@@ -41,18 +41,18 @@ class MockServer(ThreadingHTTPServer):
         self.server_close()
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.keys.append(self.headers["Authorization"])
-        self.reply(200, {"data": self.server.cards})
+        self.reply(200 if self.path == "/v1/models" else 404, {"data": self.server.cards})
 
     def do_POST(self):
         self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path == "/tokenize":
             self.reply(200 if self.server.tokens else 404, {"tokens": self.server.tokens})
-        elif (prompt := self.body.get("prompt")) == byte_vocabulary().encode("Hi"):
+        elif (prompt := self.body.get("prompt")) in ([0], byte_vocabulary().encode("Hi")):
             self._answer_a_trial()
-        elif prompt == [byte_vocabulary().encode("Hi")] * 2:
+        elif prompt == [[0], [0]]:
             (read() if self.server.several_prompts else refuse(400, "Invalid prompt"))(self)
         elif isinstance(prompt, list) and isinstance(prompt[0], list):
             self.server.requests.append(self.body)
@@ -66,7 +66,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _answer_a_trial(self):
         if grammar := self.body.get("structured_outputs", {}).get("grammar"):
             text = grammar.split('"')[1] if self.server.enforces else "Hello"
-            self.reply(200, {"choices": [{"text": text}]})
+            stream(text)(self)
         else:
             read(max_labels=self.server.max_labels)(self)
 

@@ -1,4 +1,4 @@
-"""The base of our middleware. Only agents need the `langchain` package, and the rest only its core."""
+"""The base of our middleware. Only agents need more of LangChain than its core."""
 
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any

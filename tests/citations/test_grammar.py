@@ -75,7 +75,12 @@ def guidance_accepts(text, policy="required"):
     return matcher.consume_tokens(list(text.encode())) and matcher.is_accepting()
 
 
-@pytest.fixture(params=[xgrammar_accepts, guidance_accepts])
+def gbnf_accepts(text, policy="required"):
+    matcher = xgrammar.GrammarMatcher(compiled(policy, backend="gbnf"))
+    return matcher.accept_string(text) and matcher.accept_token(len(TOKENS))
+
+
+@pytest.fixture(params=[xgrammar_accepts, guidance_accepts, gbnf_accepts])
 def accepts(request):
     return request.param
 
@@ -198,7 +203,7 @@ def test_a_bound_on_sentence_length_forces_a_marker():
 
 
 def test_guidance_refuses_a_bound_on_sentence_length_by_name():
-    with pytest.raises(UnsupportedError, match=r"guidance.*max_sentence_tokens"):
+    with pytest.raises(UnsupportedError, match=r"xgrammar.*max_sentence_tokens"):
         citation_grammar(["x"], max_sentence_tokens=9, backend="guidance")
 
 

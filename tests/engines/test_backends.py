@@ -49,12 +49,12 @@ def test_a_model_with_a_recurrent_state_is_refused_by_name():
         check_layers(Lfm2Config(num_hidden_layers=2, layer_types=["conv", "full_attention"]))
 
 
-def test_our_list_of_read_protocols_is_vllms(engine):
+def test_our_list_of_read_protocols_holds_vllms(engine):
     from vllm.entrypoints.openai.decisions.strategies import READ_STRATEGIES, NextTokenStrategy
 
     assert {
         name for name, s in READ_STRATEGIES.items() if s is not NextTokenStrategy
-    } == OWN_PROTOCOL
+    } <= OWN_PROTOCOL
 
 
 @given(st.lists(st.text("abc", max_size=3)), st.text("abc", min_size=1, max_size=4))

@@ -1,7 +1,6 @@
 """What a GPU would be started with. None is needed, and none is run."""
 
 import gc
-import logging
 import multiprocessing
 import os
 from types import SimpleNamespace
@@ -9,8 +8,13 @@ from types import SimpleNamespace
 import pytest
 
 import pickcite
+from pickcite.engines import cpu
+from pickcite.engines.vllm import devices
+from pickcite.engines.vllm.devices import Gpu, Placement
 from pickcite.engines.vllm.isolation import for_workers, isolated_start
 from tests.models import TINY
+
+GIB = 2**30
 
 
 @pytest.fixture
@@ -21,25 +25,84 @@ def config(engine):
     return config
 
 
-def test_a_gpu_gets_the_batches_of_vllms_own_class_a_context_that_fits_and_spare_memory(
+@pytest.fixture
+def placed(monkeypatch):
+    """Where weights of the default model's size go, on a machine with this card."""
+
+    def place(gpu, **options):
+        monkeypatch.delenv("PICKCITE_CPU", raising=False)
+        monkeypatch.setattr(cpu, "settled_platform", lambda: None)
+        monkeypatch.setattr(devices, "find_gpu", lambda: gpu)
+        monkeypatch.setattr(devices, "_weights", lambda *_: int(5.73 * GIB))
+        return devices.place("model", options)
+
+    return place
+
+
+def test_a_large_card_keeps_a_fifth_for_other_models(placed):
+    found = placed(Gpu(79 * GIB, 80 * GIB))
+    assert found == Placement(False, {"max_model_len": -1, "gpu_memory_utilization": 0.8})
+
+
+@pytest.mark.parametrize(("free", "total"), [(7.3, 7.6), (7.3, 24)])
+def test_an_8_gb_or_half_busy_card_has_room_for_a_cache_within_what_is_free(placed, free, total):
+    found = placed(Gpu(int(free * GIB), int(total * GIB)))
+    assert not found.on_cpu
+    assert 5.73 + 1 < found.options["gpu_memory_utilization"] * total < free
+    assert found.options["enforce_eager"]
+
+
+@pytest.mark.parametrize(
+    ("gpu", "why"),
+    [
+        (Gpu(4 * GIB, 4 * GIB), "4.0 GiB free, for 5.7"),
+        (Gpu(2 * GIB, 80 * GIB), "2.0 GiB free"),
+        (Gpu(0, 0), "0.0 GiB free"),
+        (Gpu(11 * GIB, 11 * GIB, is_too_old=True), "too old"),
+    ],
+)
+def test_a_small_busy_or_old_card_leaves_the_model_to_the_cpu_and_says_why(placed, gpu, why):
+    with pytest.warns(UserWarning, match=why):
+        assert placed(gpu).on_cpu
+    assert not placed(gpu, device="cuda").on_cpu
+
+
+def test_the_cpu_can_be_asked_for_and_a_missing_card_is_named(placed):
+    assert placed(Gpu(79 * GIB, 80 * GIB), device="cpu").on_cpu
+    assert placed(None).on_cpu
+    with pytest.raises(pickcite.UnsupportedError, match="NVIDIA card"):
+        placed(None, device="cuda")
+
+
+@pytest.mark.model
+def test_the_size_of_the_weights_is_that_of_their_files(engine):
+    assert devices._weights(TINY, {}) == pytest.approx(2 * 135e6, rel=0.01)
+    assert devices._weights(TINY, {"dtype": "float32"}) == pytest.approx(4 * 135e6, rel=0.01)
+
+
+def test_the_cpu_plugin_stands_beside_a_card_and_names_a_release_that_it_does_not_know(
     config, monkeypatch
 ):
-    from vllm.engine.arg_utils import EngineArgs
-    from vllm.usage.usage_lib import UsageContext
+    from vllm.platforms import builtin_platform_plugins
 
-    sizes = ({UsageContext.LLM_CLASS: 16384}, {UsageContext.LLM_CLASS: 1024})
-    monkeypatch.setattr(EngineArgs, "get_batch_defaults", classmethod(lambda *_: sizes))
-    monkeypatch.setattr(config, "current_platform", SimpleNamespace(is_cpu=lambda: False))
-    found = config.create_config(TINY, {})
-    scheduler = found.scheduler_config
-    assert (scheduler.max_num_batched_tokens, scheduler.max_num_seqs) == (16384, 1024)
-    assert found.model_config.original_max_model_len == -1
-    assert found.cache_config.gpu_memory_utilization == 0.8
-    given = config.create_config(TINY, {"gpu_memory_utilization": 0.5, "max_model_len": 512})
-    assert (given.cache_config.gpu_memory_utilization, given.model_config.max_model_len) == (
-        0.5,
-        512,
-    )
+    monkeypatch.setenv("PICKCITE_CPU", "1")
+    monkeypatch.setitem(builtin_platform_plugins, "cuda", lambda: "vllm.CudaPlatform")
+    assert cpu.register().endswith("TorchCpuPlatform")
+    monkeypatch.setattr(cpu, "version", lambda name: "0.99.1")
+    with pytest.raises(pickcite.UnsupportedError, match=r"0.35 and 0.36.*0.99.1.*uv pip install"):
+        pickcite.load(TINY, progress=False)
+
+
+def test_vllm_refuses_data_parallelism_in_one_process(engine):
+    with pytest.raises(pickcite.EngineError, match="data_parallel_size"):
+        pickcite.load(TINY, progress=False, data_parallel_size=2)
+
+
+def test_closing_one_engine_leaves_the_workspace_to_the_others(engine):
+    from vllm.v1.worker.workspace import is_workspace_manager_initialized
+
+    pickcite.load(TINY, progress=False, max_model_len=64, kv_cache_memory_bytes=2**24).close()
+    assert is_workspace_manager_initialized()
 
 
 @pytest.mark.parametrize(
@@ -66,18 +129,16 @@ def test_a_shared_prefix_is_warmed_up_where_requests_would_not_share_it(
 @pytest.mark.model
 def test_workers_start_with_the_collector_on_and_may_say_why_they_fail(monkeypatch):
     monkeypatch.delenv("VLLM_LOGGING_LEVEL", raising=False)
-    log = logging.getLogger("vllm")
-    monkeypatch.setattr(log, "level", logging.CRITICAL)
 
     def start():
-        with isolated_start(), for_workers(2):
-            inherited.extend([gc.isenabled(), os.environ["VLLM_LOGGING_LEVEL"], log.level])
+        with isolated_start(on_cpu=False), for_workers({"tensor_parallel_size": 2}):
+            inherited.extend([gc.isenabled(), os.environ["VLLM_LOGGING_LEVEL"]])
             raise RuntimeError("out of memory")
 
     inherited = []
     with pytest.raises(pickcite.EngineError, match=r"2 workers.*out of memory\n.*__main__"):
         start()
-    assert inherited == [True, "ERROR", logging.ERROR]
+    assert inherited == [True, "WARNING"]
     assert gc.isenabled()
 
 

@@ -42,13 +42,16 @@ def _byte_tokenizer():
 
 
 def admits(schema, text, **around):
-    """Whether the grammar admits `text`. The two backends must agree on that."""
+    """Whether the grammar admits `text`. The dialects must agree on that."""
     ours = xgrammar.GrammarMatcher(_xgrammar(json_grammar(schema, "xgrammar", **around)))
     by_xgrammar = ours.accept_string(text) and ours.accept_token(1)
     lark = llguidance.grammar_from("lark", json_grammar(schema, "guidance", **around))
     theirs = llguidance.LLMatcher(_byte_tokenizer(), lark, log_level=0)
     assert not theirs.is_error(), theirs.get_error()
     assert (theirs.consume_tokens(list(text.encode())) and theirs.is_accepting()) == by_xgrammar
+    # xgrammar reads GBNF too. That llama.cpp does is tested against llama.cpp.
+    gbnf = xgrammar.GrammarMatcher(_xgrammar(json_grammar(schema, "gbnf", **around)))
+    assert (gbnf.accept_string(text) and gbnf.accept_token(1)) == by_xgrammar
     return by_xgrammar
 
 
@@ -64,6 +67,7 @@ PATTERNS = [
     *("^https://", r"\.pdf$", "b", "^a|Z$", "(^|/)a+$", r"^\d{2,4}$", r"^\w+$", r"^\S+@\S+$", ""),
     *(r'^[^"\\]*$', r'^"\\\n', "^.{2,3}$", r"^(?!ab)[a-z]+$", r"^(a|b)\1$", "(?i)^az", r"\bab\b"),
     *(r"^[\w\s./-]{1,200}$", "^[é-ü世]+?$", "^(a|)b?$", r"^[^\W\d]\D$", r"^(?:[a-z]+-)*[0-9]$"),
+    *(r"^(a*b?)*Z$", r"^(\s*|A+){2,}$"),
 ]
 
 

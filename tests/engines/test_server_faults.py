@@ -72,7 +72,7 @@ def test_retries_are_bounded_and_the_error_carries_the_servers_reason(mock):
         (read(model="another"), EngineError, "'another', not 'mock'"),
         (read(logprob=11.5), UnsupportedError, "logits"),
         (lambda handler: handler.reply(200, {"choices": [{}]}), UnsupportedError, "logprob_token"),
-        (lambda handler: handler.reply(200, ["other"]), EngineError, "not vLLM's"),
+        (lambda handler: handler.reply(200, ["other"]), EngineError, "another form"),
         (lambda handler: handler.reply(200), EngineError, "no JSON"),
     ],
 )
@@ -136,7 +136,7 @@ def test_a_tokenizer_that_is_missing_or_wrong_asks_for_the_right_one(mock, token
 
 
 def test_a_server_with_another_template_is_warned_of(mock):
-    from pickcite.engines.server.discovery import _PROBE
+    from pickcite.engines.server.vllm import _PROBE
 
     mock.tokens = byte_vocabulary().encode(f"User: {_PROBE}")
     with pytest.warns(UserWarning, match="chat_template="):
@@ -233,10 +233,20 @@ def test_a_prompts_later_branches_go_together_where_the_server_takes_that(mock, 
     assert len(mock.requests) == requests
 
 
-def test_a_stop_string_is_told_from_an_end_where_a_gateway_drops_the_reason(mock):
-    mock.script += [stream("One", encode=lambda text: byte_vocabulary().encode("One, two"))]
-    found = pickcite.connect(mock.url).generate(PROMPT, pickcite.Sampling(stop=[", "]))
-    assert list(found)[-1].finish_reason == "stop_string"
+def test_any_number_of_stop_strings_is_taken_and_none_is_sent(mock):
+    mock.script += [stream("One,", " two")]
+    sampling = pickcite.Sampling(stop=[*"uvxyz", ", "])
+    found = list(pickcite.connect(mock.url).generate(PROMPT, sampling))
+    assert ("".join(one.text for one in found), found[-1].finish_reason) == ("One", "stop_string")
+    assert mock.requests[0]["stop"] == []
+
+
+def test_a_model_that_is_named_winnow_is_not_read_until_its_protocol_is(mock):
+    mock.cards[0]["id"], mock.cards[0]["root"], root = "mock", "a/Winnow-4B", mock.cards[0]["root"]
+    with pytest.raises(UnsupportedError, match='protocol="winnow"'):
+        logprobs(mock, read(), tokenizer=root)
+    assert logprobs(mock, tokenizer=root, protocol="completions") == (-2.0, -2.0)
+    assert pickcite.connect(mock.url, tokenizer=root, protocol="winnow").decider
 
 
 def test_a_model_that_thinks_unasked_is_read_after_the_thought(mock):

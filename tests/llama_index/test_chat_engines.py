@@ -80,7 +80,7 @@ def test_a_nodes_metadata_is_not_stored_and_a_hidden_path_is_not_shown(keep_sour
 
 
 def test_from_args_never_falls_back_to_another_llm():
-    with pytest.raises(InputError, match="llm=Pickcite"):
+    with pytest.raises(InputError, match="need an llm="):
         CitedQueryEngine.from_args(InTurn())
 
 

@@ -1,4 +1,4 @@
-"""vLLM in this process. Text needs only its public API, and the rest is imported when it is used."""
+"""vLLM in this process. Text needs only its public API, and the rest is imported on use."""
 
 import sys
 from functools import cache

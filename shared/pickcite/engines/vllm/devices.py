@@ -91,10 +91,15 @@ def _weights(model: str, options: dict[str, Any]) -> int:
     files = "model*.safetensors"
     with suppress(OSError, ValueError):  # vLLM will say what is wrong.
         if not os.path.isdir(model):
-            where = {"revision": options.get("revision"), "cache_dir": options.get("download_dir")}
-            model = str(snapshot_download(model, allow_patterns=[files, "config.json"], **where))
+            model = snapshot_download(
+                model,
+                allow_patterns=[files, "config.json"],
+                revision=options.get("revision"),
+                cache_dir=options.get("download_dir"),
+            )
         config = json.loads(Path(model, "config.json").read_bytes())
-        stored = config.get("dtype") or config.get("torch_dtype")
         size = sum(file.stat().st_size for file in Path(model).glob(files))
-        return size * (2 if options.get("dtype") == "float32" else 1) // (1 + (stored == "float32"))
+        if "float32" in (config.get("dtype"), config.get("torch_dtype")):
+            size //= 2
+        return 2 * size if options.get("dtype") == "float32" else size
     return 0

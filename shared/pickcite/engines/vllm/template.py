@@ -18,7 +18,7 @@ from pickcite.errors import EngineError, InputError, UnsupportedError
 from pickcite.prompts import TokenizedPrompt
 
 
-def renderer_without_weights(model: str, options: dict[str, Any]) -> BaseRenderer[Any]:
+def renderer_without_weights(model: str, options: dict[str, Any]) -> Any:
     check_names(options)
     # Only vLLM's server uses more workers, and each costs a copy of the tokenizer.
     arguments = with_hf_tokenizer({"renderer_num_workers": 1, **options, "model": model})
