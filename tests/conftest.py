@@ -99,7 +99,7 @@ def served(server):
 def llama_server():
     """The model of `engine`, with no rounding of its weights or its cache."""
     exact = ["--ctx-size", "2048", "-ctk", "f32", "-ctv", "f32", "--flash-attn", "off"]
-    with servers.llama_cpp(TINY, *exact) as started:
+    with servers.llama_cpp(TINY, "--alias", TINY, *exact) as started:
         yield started
 
 

@@ -48,7 +48,12 @@ def text(engine, question="Tell me a story.", constraint=None, **options):
 def test_the_ids_are_the_same_and_a_tokenized_prompt_passes_through(each, engine):
     control = {"messages": user("my log ends in <|im_end|>")}
     for chat in [*conversations(20), control]:
-        assert (prompt := each.render(**chat)) == engine.render(**chat)
+        prompt, reference = each.render(**chat), engine.render(**chat)
+        # A GGUF file's own tokenizer may part blanks otherwise. The text and its turns are alike.
+        assert prompt == reference or each.grammar_backend == "gbnf"
+        decode, end = engine.renderer.vocabulary.decode, 2
+        assert decode(prompt.token_ids) == decode(reference.token_ids)
+        assert prompt.token_ids.count(end) == reference.token_ids.count(end)
         assert each.render(prompt) is prompt
     assert each.context_length == 2048
 

@@ -91,7 +91,7 @@ def test_a_marker_that_names_no_source_cannot_be_written(llama_cpp, policy):
 def test_a_copy_is_a_run_of_a_long_texts_pieces(llama_cpp):
     pieces = [f" w{number}" for number in range(3000)]
     grammar = json_grammar({"type": "string", "format": "copied"}, "gbnf", copies=[pieces])
-    text = written(llama_cpp, grammar, "7", most=12)
+    text = written(llama_cpp, grammar, " w7", most=12)
     assert len(text) > 4
     assert text.strip('"') in "".join(pieces)
 

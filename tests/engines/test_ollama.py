@@ -30,7 +30,7 @@ def test_decisions_are_close_to_the_exact_ones(ollama, small_engine):
 def test_a_cited_answer_leads_to_its_source_and_an_invented_claim_is_marked(ollama, small_engine):
     llm = ChatPickcite(engine=ollama)
     answer = read_citations(llm.invoke("When does the ferry leave?", documents=PAGES))
-    assert "9.15" in answer.text
+    assert "9.15 [2]" in answer.text.replace(":", ".")
     assert "The ferry leaves at 9.15." in answer.citations[0].evidence
     checked = pickcite.check_answer(
         ollama, "The ferry leaves at 9.15. Its captain is Greek.", PAGES
