@@ -1,6 +1,5 @@
 """Routing accuracy, calibration and abstention, beside letters, MiniLM and semantic-router."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
@@ -10,20 +9,15 @@ from langchain_core.decisions import Noul, Score
 
 from benchmarks import peers
 from benchmarks.harness import Bench, MiniLM, Row, parser, seconds, share, shuffled
+from benchmarks.routing import OUT_OF_SCOPE, accuracy, classify, labels_of
 from langchain_pickcite import Classifier, PickciteDecisions
 from pickcite.decisions.fitting.budget import MAX_READS
 from pickcite.decisions.fitting.outcomes import Outcome, calibration_error
 
 SETS = ("snips", "clinc_domains", "banking77", "clinc150")
-OUT_OF_SCOPE = "oos"
 EXAMPLES_PER_CLASS = 10
 LETTER_ROWS = 70
 MAX_ERROR = 0.1
-
-
-def labels_of(bench: Bench, name: str) -> dict[str, str | None]:
-    labels = json.loads((bench.data / name / "labels.json").read_text(encoding="utf-8"))
-    return {label: about for label, about in labels.items() if label != OUT_OF_SCOPE}
 
 
 def in_scope(bench: Bench, name: str, count: int) -> list[Row]:
@@ -42,21 +36,6 @@ def examples_of(bench: Bench, name: str) -> list[Row]:
         if row["label"] != OUT_OF_SCOPE and seen[row["label"]] <= EXAMPLES_PER_CLASS:
             examples.append(row)
     return examples
-
-
-async def classify(classifier: Classifier, row: Row) -> Row:
-    result = await classifier.ainvoke(row["text"])
-    return {
-        "top": max(result.probabilities, key=result.probabilities.__getitem__),
-        "answered": result.label is not None,
-        "confidence": result.confidence,
-        "candidates": result.candidates,
-        "used_model": result.used_model,
-    }
-
-
-def accuracy(results: Sequence[Row]) -> str:
-    return share([result["top"] == result["label"] for result in results])
 
 
 def calibration(results: Sequence[Row]) -> str:

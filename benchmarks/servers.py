@@ -8,8 +8,8 @@ from statistics import mean
 import httpx
 
 import pickcite
-from benchmarks.decisions import OUT_OF_SCOPE, accuracy, classify, labels_of
 from benchmarks.harness import Bench, MiniLM, Row, parser, shuffled
+from benchmarks.routing import OUT_OF_SCOPE, accuracy, classify, labels_of
 from langchain_pickcite import Classifier
 from pickcite.decisions import Question, Reader
 from pickcite.decisions.classifier import INSTRUCTIONS

@@ -24,8 +24,16 @@ class Plan:
 
     def needed(self, first: Reading, others: Sequence["Weighed"]) -> list[bool]:
         """Which branches can matter, given the first one's reading and the other layouts'."""
-        boosts = [sum(one.logs.get(name, 0.0) for one in others) for name in self.layout.labels]
-        return trie.needed(self.branches, first.logprobs, boosts, _TOLERANCE)
+        return trie.needed(self.branches, first.logprobs, self._boosts(others), _TOLERANCE)
+
+    def rough(self, others: Sequence["Weighed"]) -> Self:
+        """With reads that need not be exact for the labels that cannot matter."""
+        boosts = self._boosts(others)
+        gap = max(boosts) - min(boosts) + math.log(len(boosts) / _TOLERANCE)
+        return replace(self, reads=[replace(read, negligible=gap) for read in self.reads])
+
+    def _boosts(self, others: Sequence["Weighed"]) -> list[float]:
+        return [sum(one.logs.get(name, 0.0) for one in others) for name in self.layout.labels]
 
     def answer(self, readings: list[Reading]) -> Answer:
         names, logprobs = self.layout.labels, [reading.logprobs for reading in readings]

@@ -72,7 +72,7 @@ class Reader:
         if self.exact or len(groups) > 1 or len(plans) != 1 or plans[0].layout.weight != 1:
             fresh = await self._read(plans)
         else:
-            fresh = [await self._read_what_matters(plans[0], recalled)]
+            fresh = [await self._read_what_matters(plans[0].rough(recalled), recalled)]
         if any(answer.label_mass < _LOW_MASS for answer in fresh):
             fresh = await concurrency.gather(map(self._credited, plans, fresh))
         weighed = (Weighed.of(plan.layout, one) for plan, one in zip(plans, fresh, strict=True))

@@ -1,5 +1,6 @@
 """What is asked of an engine, and what it answers."""
 
+import math
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -95,6 +96,8 @@ class Read:
     prompt: TokenizedPrompt
     labels: tuple[int, ...]
     reply: tuple[int, ...] = ()
+    negligible: float = math.inf
+    """A label that is this far below the likeliest label may be given as an upper bound."""
 
     def label_groups(self, size: int) -> list[list[int]]:
         """Its distinct labels, in groups that one request can ask for."""

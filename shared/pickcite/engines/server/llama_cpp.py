@@ -125,7 +125,11 @@ class LlamaCppServer(ServerEngine):
         # The anchor is drawn, since a token that is half a character would come with no list.
         drawn, usage = await self._position(ids, {self._anchor: _BIAS}, _LISTED)
         found = {one.id: _at_least(one.logprob) for one in (drawn, *drawn.top_logprobs)}
-        if missing := set(read.labels) - found.keys():
+        bound = _at_least(drawn.top_logprobs[-1].logprob)
+        missing = set(read.labels) - found.keys()
+        if max(found.get(label, bound) for label in read.labels) - bound >= read.negligible:
+            found |= dict.fromkeys(missing, bound)
+        elif missing:
             biases = dict.fromkeys(missing, _BIAS) | {self._anchor: _ANCHOR_BIAS}
             second, _ = await self._position(ids, biases, len(biases), post_sampling_probs=True)
             base = found[self._anchor] + _ANCHOR_BIAS - _BIAS
