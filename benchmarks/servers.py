@@ -1,4 +1,4 @@
-"""Routing through a running llama.cpp or Ollama, beside generating the label there."""
+"""Routing through a running llama.cpp or Ollama, beside generating the label; and checking."""
 
 import argparse
 import json
@@ -6,9 +6,11 @@ from functools import partial
 from statistics import mean
 
 import httpx
+from sklearn.metrics import roc_auc_score
 
 import pickcite
-from benchmarks.harness import Bench, MiniLM, Row, parser, shuffled
+from benchmarks.harness import Bench, MiniLM, Row, parser, share, shuffled
+from benchmarks.judges import SETS, claim_of, is_true, labelled
 from benchmarks.routing import OUT_OF_SCOPE, accuracy, classify, labels_of
 from langchain_pickcite import Classifier
 from pickcite.decisions import Question, Reader
@@ -16,6 +18,7 @@ from pickcite.decisions.classifier import INSTRUCTIONS
 from pickcite.decisions.glimpses import schema_of
 from pickcite.decisions.strategies import Names
 from pickcite.engines import Read
+from pickcite.verification import EngineVerifier
 
 _WARM_UP = "Where is my parcel?"
 
@@ -68,14 +71,40 @@ def generated(bench: Bench, name: str, arguments: argparse.Namespace) -> None:
 def logprobs(bench: Bench, name: str, arguments: argparse.Namespace) -> None:
     """Of the tokens that routing reads, against `--model` in this process in float32."""
     question = Question.choice(INSTRUCTIONS, labels_of(bench, name))
+    reader, reads = Reader(bench.engine, "names_raw"), list[Read]()
+    for row in rows_of(bench, name, arguments):
+        [plan] = reader._plan_all(row["text"], [question], None)[1]
+        reads += plan.reads
+    served = bench.engine.read(reads)
     with pickcite.load(arguments.model, dtype="float32", max_model_len=2048) as local:
-        reads: list[Read] = []
-        for row in rows_of(bench, name, arguments):
-            [plan] = Reader(local, "names_raw")._plan_all(row["text"], [question], None)[1]
-            reads += plan.reads
-        pairs = zip(bench.engine.read(reads), local.read(reads), strict=True)
+        pairs = zip(served, local.read(reads), strict=True)
         gaps = [abs(a - b) for x, y in pairs for a, b in zip(x.logprobs, y.logprobs, strict=True)]
     print(f"{len(gaps)} log-probabilities: mean gap {mean(gaps):.4f}, largest {max(gaps):.4f}")
+
+
+def checking(bench: Bench, arguments: argparse.Namespace) -> None:
+    """By the model alone, as without torch. The second way finds each prompt cached."""
+    ways = {"exact": bench.engine, "top": pickcite.connect(arguments.server, protocol="messages")}
+    verifiers = {way: EngineVerifier(engine, entailment=None) for way, engine in ways.items()}
+
+    async def measure(row: Row) -> Row:
+        (claim, sources), found = claim_of(row), {}
+        for way, verifier in verifiers.items():
+            [finding] = await verifier.averify([claim], sources)
+            found[way] = [finding.verdict in ("supported", "no_claim"), finding.support or 0.0]
+        return found
+
+    split, count = arguments.split, arguments.rows // len(SETS)
+    sets = [
+        bench.run(f"{name}-{split}-checked", labelled(bench.data, name, split, count), measure, 1)
+        for name in SETS
+    ]
+    for way in ways:
+        false, true = (
+            [r[way][0] for rows in sets for r in rows if is_true(r) == kind] for kind in (0, 1)
+        )
+        area = mean(roc_auc_score([*map(is_true, s)], [r[way][1] for r in s]) for s in sets)
+        print(f"{way}: false claims pass {share(false)}, true {share(true)}, AUROC {area:.3f}")
 
 
 def main() -> None:
@@ -83,10 +112,14 @@ def main() -> None:
     options = parser(__doc__, rows=200)
     options.add_argument("--server", required=True, metavar="URL")
     options.add_argument("--sets", nargs="+", default=["clinc_domains", "banking77"])
-    options.add_argument("--parts", nargs="+", default=parts, choices=[*parts, "logprobs"])
+    options.add_argument(
+        "--parts", nargs="+", default=parts, choices=[*parts, "logprobs", "checking"]
+    )
     options.add_argument("--split", default="test", choices=["test", "calibration"])
     arguments = options.parse_args()
     bench = Bench(pickcite.connect(arguments.server), arguments.data, arguments.results)
+    if "checking" in arguments.parts:
+        checking(bench, arguments)
     for name in arguments.sets:
         if "logprobs" in arguments.parts:
             logprobs(bench, name, arguments)

@@ -132,6 +132,49 @@ async def test_more_than_the_server_takes_is_asked_in_rounds(mock, refusal):
     assert [answer.choice for answer in urgent] == ["yes"] * 100
 
 
+@pytest.mark.parametrize(
+    ("most", "refusal"),
+    [
+        (26, "it has {} options, but the served tokenizer and chat template can label at most 26"),
+        (8, "questions.q0: too many options ({}), this model supports at most 8"),
+    ],
+    ids=["SGLang", "llama.cpp"],
+)
+async def test_a_limit_is_taken_from_each_servers_words_with_its_label_mass(mock, most, refusal):
+    def reply(handler):
+        [question] = handler.body["questions"].values()
+        if (count := len(question["criteria"])) > most:
+            return refuse(400, refusal.format(count))(handler)
+        answer = judged(handler.body["state"], question) | {"x_label_mass": 0.4}
+        return handler.reply(200, {"answers": {"q0": answer}})
+
+    def one_by_one(handler):
+        alone = len(handler.body["questions"]) == 1
+        return (reply if alone else refuse(400, "this model answers exactly one question"))(handler)
+
+    mock.script[:] = [one_by_one] * 99
+    reader = Reader(pickcite.connect(mock.url, protocol="systemone"))
+    [found] = await reader.ask("o31", [many(40)])
+    assert (found.choice, found.label_mass) == ("o31", 0.4)
+
+
+async def test_a_refusal_for_another_cause_lowers_no_limit_for_good(mock):
+    def lenient(handler):
+        asked = handler.body["questions"].items()
+        handler.reply(200, {"answers": {id_: judged("o31", one) for id_, one in asked}})
+
+    mock.script[:] = [refuse(400, "state is empty")] * 2 + [lenient]
+    reader = Reader(pickcite.connect(mock.url, protocol="systemone"))
+    with pytest.raises(InputError, match="state is empty"):
+        await reader.ask("", [many(40)])
+    [found] = await reader.ask("o31", [many(40)])
+    assert (found.choice, len(mock.requests)) == ("o31", 3)
+
+
+def many(count):
+    return Question.choice("Which?", dict.fromkeys(f"o{number}" for number in range(count)))
+
+
 async def test_data_is_sent_as_data_and_instructions_before_each_question(mock):
     engine = pickcite.connect(mock.url, protocol="systemone", model="named")
     asked = {"state": {"total": 3}, "questions": {"q": lc.Noul(instructions="Paid?")}}

@@ -88,7 +88,8 @@ def jinja_renderer(source, words, context=100_000):
     compiled = environment.from_string(source)
 
     def flat(call):
-        return {**call["function"], "arguments": json.loads(call["function"]["arguments"])}
+        arguments = json.loads(call["function"]["arguments"])
+        return {**call, **call["function"], "arguments": arguments}
 
     def template(messages, tools, kwargs):
         turns = [{**m, "tool_calls": list(map(flat, m.get("tool_calls", ())))} for m in messages]

@@ -40,7 +40,10 @@ ASKED = [Turn("user", "Go.")]
 
 def spelt(family, *calls):
     """As the template writes them."""
-    made = [{"function": {"name": n, "arguments": json.dumps(given)}} for n, given in calls]
+    made = [
+        {"id": f"call{at:05}", "function": {"name": name, "arguments": json.dumps(given)}}
+        for at, (name, given) in enumerate(calls)
+    ]
     turn = {"role": "assistant", "content": "", "tool_calls": made}
     template = renderer("tagged" if family == "described" else family).template
     text = template([turn], None, {"add_generation_prompt": False})
@@ -93,6 +96,20 @@ async def test_the_answer_sees_the_tools_and_every_earlier_call_and_result(famil
     assert "Search everywhere." in prompt
     assert spelt(family, CALLS[2]).rpartition("search")[2] in prompt
     assert prompt.index("result 0") < prompt.index("result 2")
+
+
+@pytest.mark.parametrize(
+    ("family", "old", "new", "ids"),
+    [
+        ("special", "<|args|>", "<|q|>{{ c.id }}<|args|>", "<|q|>%s<|args|>"),
+        ("listed", "tojson }}}", 'tojson }}, "id": "{{ c.id }}"}', '"id": "%s"'),
+    ],
+)
+async def test_a_format_that_writes_ids_gives_each_call_its_own(family, old, new, ids, monkeypatch):
+    monkeypatch.setitem(TEMPLATES, "with ids", TEMPLATES[family].replace(old, new))
+    script = spelt("with ids", *CALLS)
+    assert ids % "call00002" in script
+    assert made(await reply(ScriptedModel("with ids", script))) == CALLS
 
 
 async def test_a_result_is_marked_only_where_it_would_look_like_the_users_words(monkeypatch):
