@@ -9,7 +9,8 @@ PUBLIC = {
     "EngineClosedError EngineError Extraction FreeText InputError MultiLabelClassifier "
     "PickciteError Sampling SchemaExtractor Source TokenProducer TokenizedPrompt "
     "UnsupportedError aextract check_answer citation_grammar connect extract load",
-    "pickcite.adapters": "INSTRUCTIONS NONE_ABOVE SHORTLIST Arguments Call ChatRequest Checking"
+    "pickcite.adapters": "INSTRUCTIONS NONE_ABOVE SHORTLIST UNKNOWN_CONTEXT Arguments Call "
+    "ChatRequest Checking"
     " Conversation DecisionEngine EngineFields EngineSource Event Group Numbering Reranker Tool"
     " ToolSelector Turn Writer as_engine check_input check_size continue_text count_fitting "
     "file_in finish_of first_in from_records image_url iterate joined missing_extra model_schema "

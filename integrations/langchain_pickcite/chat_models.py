@@ -102,7 +102,7 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
         )
         engine = self._source.loaded()
         context = engine.context_length if engine else self.engine_kwargs.get("max_model_len")
-        if isinstance(context, int) and context > 0:
+        if isinstance(context, int) and 0 < context < adapters.UNKNOWN_CONTEXT:
             profile["max_input_tokens"] = context - 1
         return profile
 

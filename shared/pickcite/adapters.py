@@ -29,6 +29,7 @@ from pickcite.engines.loading import EngineSource
 from pickcite.engines.schemas import model_schema, schema_error
 from pickcite.engines.writers import Writer, finish_of
 from pickcite.errors import missing_extra
+from pickcite.prompts.estimates import UNKNOWN_CONTEXT
 from pickcite.prompts.limits import check_input
 from pickcite.prompts.messages import image_url
 from pickcite.tools.definitions import Tool, tool_choice_of
@@ -38,6 +39,7 @@ __all__ = [
     "INSTRUCTIONS",
     "NONE_ABOVE",
     "SHORTLIST",
+    "UNKNOWN_CONTEXT",
     "Arguments",
     "Call",
     "ChatRequest",

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import pickcite
 from pickcite.engines import Read, Scheduling
-from pickcite.engines.protocols import OWN_PROTOCOL
+from pickcite.engines.protocols import OWN_PROTOCOL, ReadProtocol
 from pickcite.engines.stops import Stops
 from tests.models import reference_logprobs, save_random_model, user
 
@@ -55,6 +55,18 @@ def test_our_list_of_read_protocols_holds_vllms(engine):
     assert {
         name for name, s in READ_STRATEGIES.items() if s is not NextTokenStrategy
     } <= OWN_PROTOCOL
+
+
+@pytest.mark.parametrize(
+    ("config", "name"),
+    [
+        ({"architectures": ["NemotronForDecision"]}, "NemotronForDecision"),
+        ({"architectures": ["Qwen3_5ForConditionalGeneration"], "knowline_config": {}}, "KnowLine"),
+    ],
+)
+def test_a_trained_decision_model_that_we_would_misread_is_refused_by_name(config, name):
+    with pytest.raises(pickcite.UnsupportedError, match=name):
+        ReadProtocol.of("model", config).check()
 
 
 @given(st.lists(st.text("abc", max_size=3)), st.text("abc", min_size=1, max_size=4))

@@ -3,6 +3,8 @@
 import gc
 import multiprocessing
 import os
+import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -41,7 +43,25 @@ def placed(monkeypatch):
 
 def test_a_large_card_keeps_a_fifth_for_other_models(placed):
     found = placed(Gpu(79 * GIB, 80 * GIB))
-    assert found == Placement(False, {"max_model_len": -1, "gpu_memory_utilization": 0.8})
+    assert found == Placement(False, {"gpu_memory_utilization": 0.8})
+
+
+def test_a_gpu_gets_the_longest_context_that_fits_and_vllms_own_batches(config, monkeypatch):
+    monkeypatch.setattr(config, "current_platform", SimpleNamespace(is_cpu=lambda: False))
+    found = config.arguments_for({})
+    assert (found["max_model_len"], "max_num_seqs" in found) == (-1, False)
+    assert config.arguments_for({"max_model_len": 512})["max_model_len"] == 512
+
+
+def test_text_is_run_through_vllms_public_modules_alone():
+    public = {"vllm", "vllm.config", "vllm.inputs", "vllm.platforms", "vllm.sampling_params"}
+    for_the_rest = {"template.py", "features.py", "teardown.py"}
+    files = [f for f in Path(devices.__file__).parent.glob("*.py") if f.name not in for_the_rest]
+    text = "".join(file.read_text() for file in files)
+    assert set(re.findall(r"from (vllm\S*) import", text)) == {*public, "vllm.lora.request"}
+    assert not re.search(
+        r"(?m)^from \S*(vllm.template|vllm.features|cpu.platform)", text
+    )
 
 
 @pytest.mark.parametrize(("free", "total"), [(7.3, 7.6), (7.3, 24)])

@@ -16,7 +16,7 @@ from pickcite.chat import generate_cited
 from pickcite.decisions import Question, Reader
 from pickcite.engines import Read
 from tests.fakes import byte_vocabulary
-from tests.mock_server import MockServer, drop, hang, read, refuse, save_tokenizer, stream
+from tests.mock_server import Handler, MockServer, drop, hang, read, refuse, save_tokenizer, stream
 from tests.servers import free_port
 
 PROMPT = TokenizedPrompt([1, 2, 3])
@@ -239,6 +239,13 @@ def test_any_number_of_stop_strings_is_taken_and_none_is_sent(mock):
     found = list(pickcite.connect(mock.url).generate(PROMPT, sampling))
     assert ("".join(one.text for one in found), found[-1].finish_reason) == ("One", "stop_string")
     assert mock.requests[0]["stop"] == []
+
+
+def test_a_vllm_that_fails_as_we_connect_is_not_taken_for_another_kind(mock, monkeypatch):
+    mock.cards[0]["owned_by"] = "vllm"
+    monkeypatch.setattr(Handler, "do_POST", refuse(503))
+    with pytest.raises(EngineError, match="503"):
+        pickcite.connect(mock.url)
 
 
 def test_a_model_that_is_named_winnow_is_not_read_until_its_protocol_is(mock):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, Self
 
-from pickcite.errors import InputError, UnsupportedError
+from pickcite.errors import ContextOverflowError, InputError, UnsupportedError
 from pickcite.prompts.messages import (
     Message,
     TemplateArguments,
@@ -21,7 +21,7 @@ from pickcite.prompts.replies import ReplyForm
 from pickcite.prompts.tokenized import TokenizedPrompt
 from pickcite.prompts.vocabulary import Vocabulary
 
-UNKNOWN_CONTEXT = 2**20
+UNKNOWN_CONTEXT = 10**7
 """For a model that does not say its own. Its refusal of a long prompt is then the only limit."""
 
 _BYTES = 4
@@ -71,6 +71,14 @@ class MessageRenderer(Renderer):
     def check_prompt(self, prompt: TokenizedPrompt) -> None:
         if not isinstance(prompt, MessagePrompt):
             raise InputError("This engine takes no token ids. Give it messages, through render().")
+
+    def check_fits(self, tokens: int, *, at_least: bool = False) -> None:
+        if tokens >= self.context_length:
+            raise ContextOverflowError(
+                f"The prompt has about {tokens} tokens, but the model's context holds "
+                f"{self.context_length}, the reply included. Shorten the input, or give the model "
+                "a longer context."
+            )
 
     def _turn(self, message: Message) -> dict[str, str]:
         parts = parts_of(message)

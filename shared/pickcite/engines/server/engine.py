@@ -136,6 +136,12 @@ def small_seed(sampling: Sampling) -> int:
     return (sampling.seed or 0) % 2**31
 
 
+def precision_of(file_type: str | None) -> str | None:
+    """A GGUF file's, with the floating-point types under the names that other engines use."""
+    names = {"F32": "float32", "F16": "float16", "BF16": "bfloat16"}
+    return file_type and names.get(file_type.removeprefix("all "), file_type)
+
+
 def _is_json(text: str) -> bool:
     try:
         json.loads(text)

@@ -14,7 +14,7 @@ from pickcite import concurrency
 from pickcite.engines.constraints import to_grammar
 from pickcite.engines.requests import Constraint, Delta, Read, Reading, Sampling, Scheduling, Usage
 from pickcite.engines.server.discovery import Card, Wishes, find_model
-from pickcite.engines.server.engine import ServerEngine, small_seed
+from pickcite.engines.server.engine import ServerEngine, precision_of, small_seed
 from pickcite.engines.server.llama_cpp_vocabulary import GgufVocabulary
 from pickcite.engines.server.session import Session
 from pickcite.errors import EngineError, InputError, UnsupportedError
@@ -101,7 +101,7 @@ class LlamaCppServer(ServerEngine):
         file = PureWindowsPath(props.model_path).name  # Either kind of separator.
         protocol = wishes.read_protocol(file or card.id, {})
         super().__init__(session, card.id, Renderer(template, self._vocabulary, context), protocol)
-        self.origin, self.precision = file or card.id, meta.get("ftype")
+        self.origin, self.precision = file or card.id, precision_of(meta.get("ftype"))
         [self._anchor] = self._vocabulary.by_bytes(b".")
         self._parsed: set[int] | None = None
         """The grammars that were tried, on a build that writes freely under one it cannot parse."""

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from pickcite import concurrency
 from pickcite.engines.requests import Sampling, Usage, finish_reason
 from pickcite.engines.server.discovery import Card, Wishes
-from pickcite.engines.server.engine import small_seed
+from pickcite.engines.server.engine import precision_of, small_seed
 from pickcite.engines.server.messages import Listing, MessageServer, Part
 from pickcite.engines.server.session import Session
 from pickcite.prompts.estimates import MessagePrompt
@@ -54,7 +54,7 @@ class OllamaServer(MessageServer):
         for running in (one for one in loaded.models if one.name == card.id):
             context = wishes.context(running.context_length) or self.context_length
             self.renderer = replace(self.renderer, context_length=context)
-            self.precision = running.details.quantization_level
+            self.precision = precision_of(running.details.quantization_level)
 
     def _body(
         self, prompt: MessagePrompt, sampling: Sampling, schema: dict[str, Any] | None

@@ -17,6 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
 from pickcite.engines.requests import naming_bad_options
 from pickcite.errors import (
     ContextOverflowError,
+    EngineClosedError,
     EngineError,
     InputError,
     PickciteError,
@@ -98,13 +99,18 @@ class Session:
         attempt = 0
         while True:
             try:
-                async with self._request(route, body) as response:
-                    return self._parsed(await response.aread())
+                return await self.json_once(route, body)
             except TransientError as error:
                 await self.pause(attempt := attempt + 1, error)
 
+    async def json_once(self, route: str, body: dict[str, Any] | None = None) -> Any:
+        async with self._request(route, body) as response:
+            return self._parsed(await response.aread())
+
     def json_now(self, route: str, body: dict[str, Any]) -> Any:
         """For a quick route, from sync code on any thread."""
+        if self._pool.sync.is_closed:
+            raise EngineClosedError("The connection was closed.")
         attempt = 0
         while True:
             try:

@@ -11,6 +11,7 @@ from vllm.platforms import current_platform
 
 from pickcite.engines.cpu import INT8
 from pickcite.engines.cpu.sizing import WeightsTooLargeError
+from pickcite.engines.vllm.devices import USUAL_SHARE
 from pickcite.errors import InputError, UnsupportedError
 
 _DEFAULTS = {
@@ -21,6 +22,8 @@ _DEFAULTS = {
 }
 # A CPU is saturated by short steps. Longer ones only delay streams and cancellations.
 _CPU_DEFAULTS = {"max_num_batched_tokens": 256, "max_num_seqs": 128}
+# The longest context that fits.
+_GPU_DEFAULTS = {"max_model_len": -1, "gpu_memory_utilization": USUAL_SHARE}
 
 
 def start(model: str, options: dict[str, Any]) -> LLM:
@@ -45,10 +48,9 @@ def arguments_for(options: dict[str, Any]) -> dict[str, Any]:
     # Otherwise a reasoning parser holds the grammar back until it has seen a thought end.
     structured["enable_in_reasoning"] = True
     defaults: dict[str, Any] = dict(_DEFAULTS)
-    if current_platform.is_cpu() and not options.keys() & {
-        *_CPU_DEFAULTS,
-        "enable_chunked_prefill",
-    }:
+    if not current_platform.is_cpu():
+        defaults |= _GPU_DEFAULTS
+    elif not options.keys() & {*_CPU_DEFAULTS, "enable_chunked_prefill"}:
         defaults |= _CPU_DEFAULTS
     if options.get("quantization") == INT8:
         if not type(current_platform).__module__.startswith("pickcite."):

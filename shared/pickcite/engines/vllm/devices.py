@@ -14,7 +14,7 @@ from pickcite.errors import InputError, UnsupportedError
 
 _GIB = 2**30
 # A fifth of a card is left for embedding models.
-_USUAL_SHARE = 0.8
+USUAL_SHARE = 0.8
 # Beside the weights: what vLLM's own batches and graphs take, and the least that small ones and
 # a cache of a few thousand tokens do. CUDA's libraries take the rest outside vLLM's count.
 _AMPLE, _LEAST, _UNCOUNTED = 4 * _GIB, 3 * _GIB // 4, _GIB // 4
@@ -64,10 +64,9 @@ def place(model: str | None, options: dict[str, Any]) -> Placement:
         why = "is too old for this build of PyTorch" if gpu.is_too_old else lack
         warnings.warn(f"The GPU {why}, so the model runs on the CPU.", stacklevel=4)
         return Placement(on_cpu=True)
-    used = min(max(_USUAL_SHARE * gpu.total, weights + _AMPLE), weights + spare)
+    used = min(max(USUAL_SHARE * gpu.total, weights + _AMPLE), weights + spare)
     share = max(math.floor(100 * used / max(gpu.total, 1)), 1) / 100
-    sizes = {"max_model_len": -1, "gpu_memory_utilization": share}
-    return Placement(False, sizes | (_FRUGAL if spare < _AMPLE else {}))
+    return Placement(False, {"gpu_memory_utilization": share} | (_FRUGAL if spare < _AMPLE else {}))
 
 
 def find_gpu() -> Gpu | None:

@@ -19,9 +19,8 @@ _DEFAULTS = {
     "NCCL_SOCKET_IFNAME": "lo",
     "HF_HUB_DISABLE_TELEMETRY": "1",
 }
-_ON_A_CPU = {"VLLM_LOGGING_LEVEL": "CRITICAL", cpu.SWITCH: "1"}
-# Its warnings there are advice, such as to run `vllm download-kernels`.
-_ON_A_GPU = {"VLLM_LOGGING_LEVEL": "WARNING"}
+# vLLM's warnings there are advice, such as to run `vllm download-kernels`.
+_ON_A_GPU = "WARNING"
 _FORCED = {"VLLM_NO_USAGE_STATS": "1", "VLLM_ENABLE_V1_MULTIPROCESSING": "0"}
 _SET_BY_VLLM = ("VLLM_DIST_IDENT",)
 
@@ -30,8 +29,9 @@ _starting = threading.Lock()
 
 @contextmanager
 def isolated_start(*, on_cpu: bool) -> Iterator[None]:
-    defaults = _DEFAULTS | (_ON_A_CPU if on_cpu else _ON_A_GPU)
-    with _starting, _environment(defaults), _no_collections(), _kept_state():
+    defaults = _DEFAULTS | {"VLLM_LOGGING_LEVEL": "CRITICAL" if on_cpu else _ON_A_GPU}
+    forced = _FORCED | {cpu.SWITCH: str(int(on_cpu))}
+    with _starting, _environment(defaults, forced), _no_collections(), _kept_state():
         # It warns, as vLLM imports it, that a machine without a GPU has no CUDA runtime.
         logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
         cpu.adopt()
@@ -60,10 +60,10 @@ def for_workers(options: dict[str, Any]) -> Iterator[None]:
 
 
 @contextmanager
-def _environment(defaults: dict[str, str]) -> Iterator[None]:
+def _environment(defaults: dict[str, str], forced: dict[str, str]) -> Iterator[None]:
     """Set for the start only, so that programs the caller runs later inherit none of it."""
-    before = {name: os.environ.get(name) for name in (*defaults, *_FORCED, *_SET_BY_VLLM)}
-    os.environ.update({k: v for k, v in defaults.items() if before[k] is None} | _FORCED)
+    before = {name: os.environ.get(name) for name in (*defaults, *forced, *_SET_BY_VLLM)}
+    os.environ.update({k: v for k, v in defaults.items() if before[k] is None} | forced)
     try:
         yield
     finally:
