@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from importlib.util import find_spec
 from statistics import fmean
 
 from pickcite import concurrency
@@ -41,7 +42,7 @@ class _Finding:
     cure: str | None = None
     """None where all is well."""
     is_a_limit: bool = False
-    """Whether this kind of server never does it, so that nothing is broken."""
+    """Whether this kind of server or install never does it, so that nothing is broken."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,9 +55,9 @@ def run(arguments: argparse.Namespace) -> int:
     terminal.show(f"{engine.model}, {kind}{engine.address or engine.precision}")
     checks = [_decisions]
     if isinstance(engine, MessageServer):
-        checks = [_abilities, _schemas, _decisions, _memory]
+        checks = [_abilities, _schemas, _decisions, _checking, _memory]
     elif engine.decider is None:
-        checks = [_template, _grammar, _decisions, _speed, _memory]
+        checks = [_template, _grammar, _decisions, _checking, _speed, _memory]
     failed = False
     for finding in (one for check in checks for one in _caught(check, engine)):
         verdict = "no" if finding.is_a_limit else "FAIL" if finding.cure else "ok"
@@ -137,6 +138,14 @@ def _decisions(engine: Engine) -> Iterator[_Finding]:
     )
     found = f"{mass:.2f} of the model's probability goes to the options."
     yield _Finding("Label mass", found, cure if mass < _LOW_MASS else None)
+
+
+def _checking(engine: Engine) -> Iterator[_Finding]:
+    if find_spec("torch"):
+        yield _Finding("Checking", "An entailment model can judge claims too.")
+    else:
+        cure = "With the `entailment` extra, far fewer false claims get a marker."
+        yield _Finding("Checking", "No entailment model, as torch is not installed.", cure, True)
 
 
 def _speed(engine: Engine) -> Iterator[_Finding]:
