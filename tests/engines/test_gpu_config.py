@@ -59,9 +59,7 @@ def test_text_is_run_through_vllms_public_modules_alone():
     files = [f for f in Path(devices.__file__).parent.glob("*.py") if f.name not in for_the_rest]
     text = "".join(file.read_text() for file in files)
     assert set(re.findall(r"from (vllm\S*) import", text)) == {*public, "vllm.lora.request"}
-    assert not re.search(
-        r"(?m)^from \S*(vllm.template|vllm.features|cpu.platform)", text
-    )
+    assert not re.search(r"(?m)^from \S*(vllm.template|vllm.features|cpu.platform)", text)
 
 
 @pytest.mark.parametrize(("free", "total"), [(7.3, 7.6), (7.3, 24)])

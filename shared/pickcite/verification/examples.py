@@ -4,7 +4,9 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
+from statistics import fmean
 from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -24,15 +26,15 @@ from pickcite.verification.wording import read_wording
 
 Rows: TypeAlias = dict[Ask, list[tuple[Reads, bool]]]
 
-# Batches and drafts move a read by less than this, and other weights by more.
-_SAME_READ = 0.5
+# Batches and drafts move reads by less than this on average, even at 4 bits. Other weights do more.
+_SAME_READ, _PROBES = 0.5, 4
 
 _known: WeakKeyDictionary[object, Memo[Calibration]] = WeakKeyDictionary()
 
 
 class _Kept(BaseModel):
-    probe: float
-    """The judge's read of one example, as other weights may be served under the same name."""
+    probes: list[float]
+    """The judge's reads of a few examples, as other weights may be served under the same name."""
     calibration: Calibration
 
 
@@ -77,17 +79,17 @@ def fitted(rows: Rows) -> Calibration:
 
 
 async def _kept(judge: Judge) -> Calibration:
-    ask, case, _ = next(_examples())
-    probe, path = (await judge.read(ask, case))[0] or 0.0, _path(name_of([judge]))
+    first, path = islice(_examples(), _PROBES), _path(name_of([judge]))
+    probes = [(await judge.read(ask, case))[0] or 0.0 for ask, case, _ in first]
     with suppress(OSError, ValidationError):
         kept = _Kept.model_validate_json(path.read_bytes())
-        if abs(kept.probe - probe) < _SAME_READ:
+        if fmean(abs(a - b) for a, b in zip(kept.probes, probes, strict=False)) < _SAME_READ:
             return kept.calibration
     calibration = fitted(await read_examples([judge]))
     with suppress(OSError):  # With no folder to write to, the next process fits it again.
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:
-            file.write(_Kept(probe=probe, calibration=calibration).model_dump_json().encode())
+            file.write(_Kept(probes=probes, calibration=calibration).model_dump_json().encode())
     return calibration
 
 
