@@ -116,11 +116,12 @@ def test_vllm_refuses_data_parallelism_in_one_process(engine):
         pickcite.load(TINY, progress=False, data_parallel_size=2)
 
 
-def test_closing_one_engine_leaves_the_workspace_to_the_others(engine):
-    from vllm.v1.worker.workspace import is_workspace_manager_initialized
+def test_closing_one_engine_leaves_the_workspace_to_the_others(engine, monkeypatch):
+    from vllm.v1.worker import workspace
 
+    monkeypatch.setattr(workspace, "_manager", shared := object())  # Only a GPU makes one.
     pickcite.load(TINY, progress=False, max_model_len=64, kv_cache_memory_bytes=2**24).close()
-    assert is_workspace_manager_initialized()
+    assert workspace.current_workspace_manager() is shared
 
 
 @pytest.mark.parametrize(

@@ -24,12 +24,20 @@ def test_int8_reads_and_writes_like_float32(small_engine):
 
 
 def test_int8_is_the_default_only_where_nothing_wider_fits(engine, monkeypatch):
-    from pickcite.engines.vllm.config import create_config
+    from vllm import EngineArgs
+
+    from pickcite.engines.vllm import config
+
+    def without_weights(model, **arguments):
+        del arguments["structured_outputs_config"]
+        return EngineArgs(model, **arguments).create_engine_config()
+
+    monkeypatch.setattr(config, "LLM", without_weights)
 
     def configured(megabytes, **options):
         free = 2**30 + megabytes * 10**6
         monkeypatch.setattr("pickcite.engines.cpu.sizing._available_bytes", lambda: free)
-        return create_config(TINY, options).model_config
+        return config.start(TINY, options).model_config
 
     assert configured(400).quantization is None
     with pytest.warns(UserWarning, match="runs in int8"):

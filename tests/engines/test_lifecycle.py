@@ -190,7 +190,7 @@ def test_the_cpu_platform_refuses_by_name(folder, options, feature):
         TorchCpuPlatform.check_and_update_config(config)
 
 
-def test_the_plugin_needs_its_switch_and_stands_aside_for_a_gpu(engine, monkeypatch):
+def test_the_plugin_needs_its_switch_and_stands_aside_for_another_build(engine, monkeypatch):
     from vllm.platforms import builtin_platform_plugins as detectors
 
     from pickcite.engines.cpu import register
@@ -200,7 +200,7 @@ def test_the_plugin_needs_its_switch_and_stands_aside_for_a_gpu(engine, monkeypa
     assert register() is None
     monkeypatch.setenv("PICKCITE_CPU", "1")
     assert register().endswith("TorchCpuPlatform")
-    for name in ("cuda", "cpu"):
+    for name in ("rocm", "cpu"):
         with monkeypatch.context() as patch:
             patch.setitem(detectors, name, lambda: "a platform of vLLM's own")
             assert register() is None
