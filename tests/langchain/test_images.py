@@ -8,7 +8,7 @@ from langchain_pickcite import Classifier, PickciteDecisions
 from pickcite import InputError
 from pickcite.engines import Read
 from tests.conversations import image
-from tests.models import VISION, user
+from tests.models import VISION, VISION_OPTIONS, user
 
 COLOURS = ["red", "green", "blue"]
 
@@ -36,12 +36,14 @@ def test_an_image_may_be_anywhere_in_a_state(vision_engine):
 
 def test_probabilities_equal_those_of_transformers(vision_engine):
     import torch
-    from transformers import AutoModelForImageTextToText
+    from transformers import AutoImageProcessor, AutoModelForImageTextToText
+    from transformers.image_utils import load_image
 
     prompt = vision_engine.render(user([image("green"), "Which colour?"]))
     [reading] = vision_engine.read([Read(prompt, (5, 600, 7000))])
     model = AutoModelForImageTextToText.from_pretrained(VISION, dtype="float32")
-    pixels = prompt.features[0].data["pixel_values"].data[None].float()
+    processor = AutoImageProcessor.from_pretrained(VISION, **VISION_OPTIONS["mm_processor_kwargs"])
+    pixels = processor(load_image(block("green")["base64"]), return_tensors="pt").pixel_values
     with torch.no_grad():
         logits = model(torch.tensor([prompt.token_ids]), pixel_values=pixels).logits[0, -1]
     assert reading.logprobs == pytest.approx(
