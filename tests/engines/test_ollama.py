@@ -27,7 +27,7 @@ def test_decisions_are_close_to_the_exact_ones(ollama, small_engine):
         assert top.probabilities == pytest.approx(exact.probabilities, abs=0.15)
 
 
-def test_a_cited_answer_leads_to_its_source_and_an_invented_claim_is_marked(ollama, calibrations):
+def test_an_answer_is_cited_and_an_invented_claim_is_marked(ollama, entailment, calibrations):
     llm = ChatPickcite(engine=ollama)
     answer = read_citations(llm.invoke("When does the ferry leave?", documents=PAGES))
     assert "9.15 [2]" in answer.text.replace(":", ".")
