@@ -15,8 +15,8 @@ from benchmarks.routing import OUT_OF_SCOPE, accuracy, classify, labels_of
 from langchain_pickcite import Classifier
 from pickcite.decisions import Question, Reader
 from pickcite.decisions.classifier import INSTRUCTIONS
-from pickcite.decisions.glimpses import schema_of
-from pickcite.decisions.strategies import Names
+from pickcite.decisions.reads.glimpses import schema_of
+from pickcite.decisions.reads.strategies import Names
 from pickcite.engines import Read
 from pickcite.verification import EngineVerifier
 

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from pickcite import InputError, UnsupportedError, concurrency
-from pickcite.decisions.memo import Memo
+from pickcite.decisions.reads.memo import Memo
 
 
 async def test_sync_code_runs_inside_an_event_loop_as_in_a_notebook():

@@ -22,7 +22,7 @@ from pickcite.citations.sources import (
 )
 from pickcite.concurrency import Group, iterate, run
 from pickcite.decisions.classifier import INSTRUCTIONS
-from pickcite.decisions.relevance import Reranker
+from pickcite.decisions.reads.relevance import Reranker
 from pickcite.engines.deciders import DecisionEngine, as_engine
 from pickcite.engines.fields import EngineFields
 from pickcite.engines.loading import EngineSource

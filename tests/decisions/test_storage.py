@@ -7,7 +7,7 @@ import pytest
 
 from pickcite import InputError
 from pickcite.decisions import multi_label_storage, storage
-from pickcite.decisions.strategies import Names
+from pickcite.decisions.reads.strategies import Names
 from pickcite.engines.loading import EngineSource
 from tests.decisions.test_classifier import Team, make, noise
 from tests.fakes import FakeEngine, by_last_character, prefers

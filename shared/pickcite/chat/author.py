@@ -9,7 +9,7 @@ from pickcite.chat.generation import Generation
 from pickcite.chat.settings import scheduling_of
 from pickcite.citations.pieces import Piece, Splitter
 from pickcite.citations.sources import Source, show
-from pickcite.decisions.reader import likeliest
+from pickcite.decisions.reads.reader import likeliest
 from pickcite.engines import Usage
 from pickcite.errors import ContextOverflowError
 from pickcite.prompts import Message

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pickcite.chat.generation import Generation
-from pickcite.decisions.yes_no import EitherWord, WayOut, YesNo
+from pickcite.decisions.reads.yes_no import EitherWord, WayOut, YesNo
 from pickcite.errors import ContextOverflowError
 from pickcite.prompts import Message
 

@@ -15,7 +15,7 @@ from pickcite.decisions import classifier as core
 from pickcite.decisions.fitting.budget import MAX_READS
 from pickcite.decisions.labels import Labels
 from pickcite.decisions.no_match import NO_MATCH
-from pickcite.decisions.state import text_or_error
+from pickcite.decisions.reads.state import text_or_error
 from pickcite.errors import InputError, missing_extra
 from pickcite.files.tables import Row, Table, fold
 from pickcite.files.tables.table import KINDS, OTHER_FORMATS

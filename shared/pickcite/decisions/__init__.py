@@ -3,8 +3,9 @@
 from pickcite.decisions.classifiers import Classifier, MultiLabelClassifier
 from pickcite.decisions.fitting.outcomes import Outcome
 from pickcite.decisions.fitting.report import Comparison, FitReport
-from pickcite.decisions.questions import Answer, Option, Question
-from pickcite.decisions.reader import Reader
+from pickcite.decisions.reads.questions import Answer, Option, Question
+from pickcite.decisions.reads.reader import Reader
+from pickcite.decisions.reads.strategies import Layout, ReadStrategy
 from pickcite.decisions.results import (
     Classification,
     Evaluation,
@@ -13,7 +14,6 @@ from pickcite.decisions.results import (
     MultiLabelClassification,
     Neighbour,
 )
-from pickcite.decisions.strategies import Layout, ReadStrategy
 
 __all__ = [
     "Answer",

@@ -11,10 +11,10 @@ from pickcite import concurrency
 from pickcite.decisions.fitting.budget import CONFIDENCE_LEVEL, MAX_READS, Budget
 from pickcite.decisions.labels import Labels, name_of, plain
 from pickcite.decisions.no_match import NO_MATCH
-from pickcite.decisions.questions import Question
+from pickcite.decisions.reads.questions import Question
+from pickcite.decisions.reads.state import state_text, text_or_error, texts_of
+from pickcite.decisions.reads.strategies import ReadStrategy, resolve
 from pickcite.decisions.results import Classification, Evaluation, Explanation
-from pickcite.decisions.state import state_text, text_or_error, texts_of
-from pickcite.decisions.strategies import ReadStrategy, resolve
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import InputError, PickciteError, UnsupportedError
 

@@ -9,13 +9,13 @@ from pickcite.decisions import classifier, multi_label
 from pickcite.decisions.fitting.budget import CONFIDENCE_LEVEL, MAX_READS
 from pickcite.decisions.fitting.report import FitReport
 from pickcite.decisions.labels import Labels
+from pickcite.decisions.reads.strategies import ReadStrategy
 from pickcite.decisions.results import (
     Classification,
     Evaluation,
     Explanation,
     MultiLabelClassification,
 )
-from pickcite.decisions.strategies import ReadStrategy
 from pickcite.engines import Engine
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import PickciteError

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import Any, Literal, get_args, get_origin
 
-from pickcite.decisions.questions import Option, Question
+from pickcite.decisions.reads.questions import Option, Question
 from pickcite.errors import InputError
 
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 from pickcite import concurrency
 from pickcite.decisions.fitting.budget import MAX_READS, Budget
 from pickcite.decisions.labels import Labels
-from pickcite.decisions.questions import MAX_QUESTIONS, Question
-from pickcite.decisions.reader import Reader
+from pickcite.decisions.reads.questions import MAX_QUESTIONS, Question
+from pickcite.decisions.reads.reader import Reader
+from pickcite.decisions.reads.state import state_text, text_or_error, texts_of
 from pickcite.decisions.results import MultiLabelClassification
-from pickcite.decisions.state import state_text, text_or_error, texts_of
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import InputError, PickciteError
 

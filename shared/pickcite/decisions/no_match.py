@@ -1,9 +1,9 @@
 """How the model is asked whether an input fits any label at all."""
 
-from pickcite.decisions.questions import Option
-from pickcite.decisions.reader import Reader
-from pickcite.decisions.state import text_and_images
-from pickcite.decisions.yes_no import YesNo
+from pickcite.decisions.reads.questions import Option
+from pickcite.decisions.reads.reader import Reader
+from pickcite.decisions.reads.state import text_and_images
+from pickcite.decisions.reads.yes_no import YesNo
 
 NO_MATCH = Option("none_of_these", "The input fits none of the other options.", catch_all=True)
 

@@ -7,9 +7,10 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from statistics import fmean
 
-from pickcite.decisions import Reader, trie
-from pickcite.decisions.probe import no_thinking, reply_start
-from pickcite.decisions.reader import likeliest
+from pickcite.decisions import Reader
+from pickcite.decisions.reads import trie
+from pickcite.decisions.reads.probe import no_thinking, reply_start
+from pickcite.decisions.reads.reader import likeliest
 from pickcite.engines import Delta, Read, Reading, Sampling, Usage
 from pickcite.prompts import TokenizedPrompt
 from pickcite.prompts.tokenized import shared_length

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
-from pickcite.decisions.yes_no import sigmoid
+from pickcite.decisions.reads.yes_no import sigmoid
 from pickcite.verification import Span
 from pickcite.verification.calibration import ENOUGH, regression
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import dropwhile
 from typing import Any
 
-from pickcite.decisions import trie
+from pickcite.decisions.reads import trie
 from pickcite.engines import Delta, Engine, Read, Reading, Sampling, Scheduling, Usage
 from pickcite.engines.requests import Constraint
 from pickcite.engines.schemas import json_grammar

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from pickcite import concurrency
-from pickcite.decisions.questions import MAX_OPTIONS, Option
+from pickcite.decisions.reads.questions import MAX_OPTIONS, Option
 from pickcite.engines import Engine
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import ContextOverflowError, InputError

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pickcite.decisions import Answer, Option, Question, Reader
-from pickcite.decisions.state import state_text
+from pickcite.decisions.reads.state import state_text
 from pickcite.engines import Engine, Sampling, Scheduling, Usage
 from pickcite.errors import InputError
 from pickcite.prompts import Message, TokenizedPrompt

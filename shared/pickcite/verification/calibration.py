@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self, TypeAlias
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
 
-from pickcite.decisions.yes_no import sigmoid
+from pickcite.decisions.reads.yes_no import sigmoid
 from pickcite.errors import InputError
 from pickcite.verification.judge import Ask, Role
 

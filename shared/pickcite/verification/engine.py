@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from pickcite.decisions import Reader
-from pickcite.decisions.probe import no_thinking
-from pickcite.decisions.yes_no import YesNo
+from pickcite.decisions.reads.probe import no_thinking
+from pickcite.decisions.reads.yes_no import YesNo
 from pickcite.engines import Engine, Usage
 from pickcite.engines.deciders import as_engine
 from pickcite.errors import ContextOverflowError, InputError

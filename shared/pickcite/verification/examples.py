@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from tqdm import tqdm
 
 from pickcite import concurrency
-from pickcite.decisions.memo import Memo
+from pickcite.decisions.reads.memo import Memo
 from pickcite.saving import replacing
 from pickcite.verification.calibration import Calibration, Reads
 from pickcite.verification.corpus import Corpus

@@ -21,8 +21,8 @@ from pickcite.decisions.fitting.reads import Kept, Reads
 from pickcite.decisions.fitting.report import FitReport
 from pickcite.decisions.fitting.training import Material, Trained
 from pickcite.decisions.no_match import NO_MATCH
-from pickcite.decisions.questions import Question
-from pickcite.decisions.strategies import ReadStrategy
+from pickcite.decisions.reads.questions import Question
+from pickcite.decisions.reads.strategies import ReadStrategy
 from pickcite.engines.loading import EngineSource
 from pickcite.text.embeddings import Embed
 from pickcite.workers import interruptibly

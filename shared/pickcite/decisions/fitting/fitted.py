@@ -12,8 +12,8 @@ from pickcite.decisions.fitting.pool import NAMES, TOKENS, Judgement, Pool, Seen
 from pickcite.decisions.fitting.pooling import Floats
 from pickcite.decisions.fitting.reads import Reads
 from pickcite.decisions.fitting.shortlist import NEAREST, read_shortlist
-from pickcite.decisions.questions import Question
-from pickcite.decisions.strategies import ReadStrategy
+from pickcite.decisions.reads.questions import Question
+from pickcite.decisions.reads.strategies import ReadStrategy
 from pickcite.engines import Engine
 
 _UNQUANTIZED = {"float32", "bfloat16", "float16"}

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from pickcite.decisions.fitting.pooling import Floats, Indices
-from pickcite.decisions.questions import Option
+from pickcite.decisions.reads.questions import Option
 from pickcite.text.embeddings import Embed, Vectors, embedded
 
 NGRAM_SIZE = 2048

@@ -19,7 +19,7 @@ from pickcite.decisions.fitting.report import FitReport
 from pickcite.decisions.fitting.tokens import TokenHead, read_tokens
 from pickcite.decisions.fitting.training import table
 from pickcite.decisions.fitting.weighing import Weighing, out_of_fold
-from pickcite.decisions.questions import Question
+from pickcite.decisions.reads.questions import Question
 from pickcite.engines.loading import EngineSource
 from pickcite.text.embeddings import Embed, Vectors
 from pickcite.workers import interruptibly

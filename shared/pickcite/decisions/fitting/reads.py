@@ -13,10 +13,10 @@ from pickcite.decisions import no_match
 from pickcite.decisions.fitting.head import vectorize
 from pickcite.decisions.fitting.pooling import Floats
 from pickcite.decisions.fitting.tokens import read_tokens, token_read
-from pickcite.decisions.probe import no_thinking
-from pickcite.decisions.questions import Answer, Question
-from pickcite.decisions.reader import Reader
-from pickcite.decisions.strategies import ReadStrategy, resolve
+from pickcite.decisions.reads.probe import no_thinking
+from pickcite.decisions.reads.questions import Answer, Question
+from pickcite.decisions.reads.reader import Reader
+from pickcite.decisions.reads.strategies import ReadStrategy, resolve
 from pickcite.engines import Engine
 from pickcite.errors import ContextOverflowError
 from pickcite.text.embeddings import Embed, Vectors

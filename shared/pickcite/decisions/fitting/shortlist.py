@@ -7,7 +7,7 @@ import numpy as np
 from pickcite.decisions.fitting.examples import Examples
 from pickcite.decisions.fitting.pooling import Floats
 from pickcite.decisions.fitting.reads import Reads
-from pickcite.decisions.questions import Option
+from pickcite.decisions.reads.questions import Option
 from pickcite.text.embeddings import Vectors
 
 NEAREST = "nearest_examples"

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from pickcite.decisions.fitting.head import Head
 from pickcite.decisions.fitting.pooling import Floats, Indices
-from pickcite.decisions.probe import no_thinking, reply_start
+from pickcite.decisions.reads.probe import no_thinking, reply_start
 from pickcite.engines import Engine, Read
 from pickcite.text.embeddings import Vectors
 

@@ -13,7 +13,7 @@ from pickcite.decisions.fitting.report import FitReport
 from pickcite.decisions.formats import documents, schema
 from pickcite.decisions.formats.documents import FilePath, Matrix, SavedTokenHead
 from pickcite.decisions.labels import Labels
-from pickcite.decisions.strategies import ReadStrategy
+from pickcite.decisions.reads.strategies import ReadStrategy
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import InputError
 from pickcite.text.embeddings import Vectors

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from pickcite.decisions import trie
+from pickcite.decisions.reads import trie
 from pickcite.engines import Engine
 from pickcite.errors import InputError, UnsupportedError
 from pickcite.prompts import Renderer, TokenizedPrompt

@@ -12,8 +12,8 @@ from weakref import WeakKeyDictionary
 from pydantic import BaseModel, Field, ValidationError
 
 from pickcite import concurrency
-from pickcite.decisions.questions import MAX_OPTIONS, MAX_QUESTIONS, Answer, Question
-from pickcite.decisions.state import state_text, text_and_images
+from pickcite.decisions.reads.questions import MAX_OPTIONS, MAX_QUESTIONS, Answer, Question
+from pickcite.decisions.reads.state import state_text, text_and_images
 from pickcite.engines import Engine, Scheduling, Usage
 from pickcite.errors import ContextOverflowError, EngineError, InputError
 from pickcite.prompts import Message

@@ -1,7 +1,7 @@
 import pytest
 
 from pickcite import InputError, UnsupportedError
-from pickcite.decisions.state import state_text
+from pickcite.decisions.reads.state import state_text
 from tests.models import user
 
 

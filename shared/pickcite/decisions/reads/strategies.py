@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Protocol, runtime_checkable
 
-from pickcite.decisions.questions import Option, Question
+from pickcite.decisions.reads.questions import Option, Question
 from pickcite.errors import InputError
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from pickcite import concurrency
-from pickcite.decisions.reader import Reader
-from pickcite.decisions.yes_no import YesNo
+from pickcite.decisions.reads.reader import Reader
+from pickcite.decisions.reads.yes_no import YesNo
 from pickcite.engines.fields import EngineFields
 from pickcite.errors import UnsupportedError
 

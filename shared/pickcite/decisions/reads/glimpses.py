@@ -11,8 +11,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from pickcite.decisions.questions import Answer
-from pickcite.decisions.strategies import Layout
+from pickcite.decisions.reads.questions import Answer
+from pickcite.decisions.reads.strategies import Layout
 from pickcite.engines.requests import Glimpse, Position
 
 # A model may lay its JSON out in any way, or put it in a code block.

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pickcite.decisions import Layout, Question
-from pickcite.decisions.glimpses import answer_of, schema_of
-from pickcite.decisions.strategies import Names
+from pickcite.decisions.reads.glimpses import answer_of, schema_of
+from pickcite.decisions.reads.strategies import Names
 from pickcite.engines.requests import Glimpse, Position, Usage
 
 OPENING = [{"```json\n{\n  ": 0.5, "{": 0.5}, {'"option"': 1}, {": ": 1}]

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from pickcite.decisions import trie
-from pickcite.decisions.questions import Answer, Question
-from pickcite.decisions.strategies import Layout
+from pickcite.decisions.reads import trie
+from pickcite.decisions.reads.questions import Answer, Question
+from pickcite.decisions.reads.strategies import Layout
 from pickcite.engines import Read, Reading, Usage
 
 # The share of an answer that may lie in branches that were not read.

@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from pickcite import concurrency
-from pickcite.decisions import delegated, glimpses
-from pickcite.decisions.memo import Memo
-from pickcite.decisions.plans import Plan, Weighed, pooled
-from pickcite.decisions.probe import is_probed, no_thinking, reply_start
-from pickcite.decisions.questions import MAX_QUESTIONS, Answer, Question
-from pickcite.decisions.state import text_and_images
-from pickcite.decisions.strategies import Layout, ReadStrategy, resolve
+from pickcite.decisions.reads import delegated, glimpses
+from pickcite.decisions.reads.memo import Memo
+from pickcite.decisions.reads.plans import Plan, Weighed, pooled
+from pickcite.decisions.reads.probe import is_probed, no_thinking, reply_start
+from pickcite.decisions.reads.questions import MAX_QUESTIONS, Answer, Question
+from pickcite.decisions.reads.state import text_and_images
+from pickcite.decisions.reads.strategies import Layout, ReadStrategy, resolve
 from pickcite.engines import Engine, Read, Reading, Scheduling, Usage
 from pickcite.errors import EngineError, InputError, UnsupportedError
 from pickcite.prompts import Message, TokenizedPrompt

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pickcite import EngineError, InputError
-from pickcite.decisions import trie
+from pickcite.decisions.reads import trie
 
 END = 9
 LABELS = st.sets(st.lists(st.integers(0, 3), max_size=4).map(lambda ids: (*ids, END)), min_size=1)

@@ -15,7 +15,7 @@ from langchain_pickcite import (
 )
 from pickcite import EngineError, InputError, UnsupportedError
 from pickcite.decisions import Question, Reader
-from pickcite.decisions.strategies import Names
+from pickcite.decisions.reads.strategies import Names
 from tests.mock_server import MockServer, refuse
 from tests.samples import FERRY, JOBS, TEAMS
 

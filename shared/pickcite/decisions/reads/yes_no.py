@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from pickcite import concurrency
-from pickcite.decisions.questions import Answer, Question
-from pickcite.decisions.reader import SLIGHT_MASS, Reader
-from pickcite.decisions.strategies import Layout
+from pickcite.decisions.reads.questions import Answer, Question
+from pickcite.decisions.reads.reader import SLIGHT_MASS, Reader
+from pickcite.decisions.reads.strategies import Layout
 from pickcite.engines import Usage
 from pickcite.prompts import Message
 

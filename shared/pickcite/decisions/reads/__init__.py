@@ -1,0 +1,1 @@
+"""From questions about a state to their probabilities."""
