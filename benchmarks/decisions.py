@@ -9,13 +9,12 @@ from langchain_core.decisions import Noul, Score
 
 from benchmarks import peers
 from benchmarks.harness import Bench, MiniLM, Row, parser, seconds, share, shuffled
-from benchmarks.routing import OUT_OF_SCOPE, accuracy, classify, labels_of
+from benchmarks.routing import OUT_OF_SCOPE, accuracy, classify, examples_of, labels_of
 from langchain_pickcite import Classifier, PickciteDecisions
-from pickcite.decisions.fitting.budget import MAX_READS
-from pickcite.decisions.fitting.outcomes import Outcome, calibration_error
+from pickcite.decisions.classifier.budget import MAX_READS
+from pickcite.decisions.classifier.report import Outcome, calibration_error
 
 SETS = ("snips", "clinc_domains", "banking77", "clinc150")
-EXAMPLES_PER_CLASS = 10
 LETTER_ROWS = 70
 MAX_ERROR = 0.1
 
@@ -26,16 +25,6 @@ def in_scope(bench: Bench, name: str, count: int) -> list[Row]:
 
 def out_of_scope(bench: Bench, name: str) -> list[Row]:
     return [row for row in bench.rows(name) if row["label"] == OUT_OF_SCOPE]
-
-
-def examples_of(bench: Bench, name: str) -> list[Row]:
-    seen = Counter[str]()
-    examples = []
-    for row in shuffled(bench.rows(name, "calibration")):
-        seen[row["label"]] += 1
-        if row["label"] != OUT_OF_SCOPE and seen[row["label"]] <= EXAMPLES_PER_CLASS:
-            examples.append(row)
-    return examples
 
 
 def calibration(results: Sequence[Row]) -> str:
@@ -57,7 +46,7 @@ def unfitted(bench: Bench, name: str, count: int) -> None:
     }
     for way, classifier in ways.items():
         results = bench.run(f"{name}-{way}", rows, partial(classify, classifier))
-        print(f"{name}, {way}: {accuracy(results)}, {calibration(results)}, {seconds(results)}")
+        print(f"{name}, {way}: {accuracy(results)}, {calibration(results)}")
     for peer, predicted in peers.route_by_labels(labels, rows).items():
         print(f"  {peer}: {share([p == r['label'] for p, r in zip(predicted, rows, strict=True)])}")
 
@@ -70,7 +59,7 @@ def letters(bench: Bench, name: str, count: int) -> None:
     classifier = Classifier(engine=bench.engine, labels=labels, strategy="letters")
     rows = in_scope(bench, name, min(count, LETTER_ROWS))
     results = bench.run(f"{name}-letters", rows, partial(classify, classifier))
-    print(f"{name}, letters: {accuracy(results)}, {seconds(results)}")
+    print(f"{name}, letters: {accuracy(results)}")
 
 
 def fit(
@@ -99,7 +88,7 @@ def fitted(bench: Bench, name: str, count: int, max_reads: int) -> None:
     print(
         f"{name}, fitted: {accuracy(results)}, {calibration(results)}, {classifier.report.chosen}"
     )
-    print(f"  model read for {share([r['used_model'] for r in results])}, {seconds(results)}")
+    print(f"  model read for {share([r['used_model'] for r in results])}")
     print(
         f"  true label among candidates: {share([r['label'] in r['candidates'] for r in results])}"
     )
@@ -182,7 +171,7 @@ def main() -> None:
     options.add_argument("--parts", nargs="+", default=parts, choices=parts)
     options.add_argument("--max-reads", type=int, default=MAX_READS)
     arguments = options.parse_args()
-    bench = Bench.open(arguments)
+    bench = Bench.open(arguments).keeping_reads()
     for name in arguments.sets:
         for plain in (unfitted, letters, no_match):
             if plain.__name__ in arguments.parts:

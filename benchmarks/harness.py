@@ -17,6 +17,7 @@ from scipy.stats import binomtest
 from tqdm import tqdm
 
 import pickcite
+from benchmarks.saved_reads import keep_reads
 
 Row: TypeAlias = dict[str, Any]
 
@@ -45,6 +46,10 @@ class Bench:
         options |= {"quantization": arguments.quantization} if arguments.quantization else {}
         results = arguments.results / (arguments.quantization or "")
         return cls(pickcite.load(arguments.model, **options), arguments.data, results)
+
+    def keeping_reads(self) -> "Bench":
+        keep_reads(self.engine, self.path("reads.sqlite"))
+        return self
 
     def rows(self, name: str, split: str = "test") -> list[Row]:
         return read_lines(self.data / name / f"{split}.jsonl")

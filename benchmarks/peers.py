@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV
 
 from benchmarks.harness import MiniLM, Row, encoder
 from pickcite.decisions import Option
-from pickcite.decisions.fitting.head import label_text
+from pickcite.decisions.classifier.labels import label_text
 
 
 class _Encoder(DenseEncoder):

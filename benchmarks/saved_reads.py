@@ -1,4 +1,4 @@
-"""Every read of a benchmark, kept on disk, so that other weights or thresholds cost no model time."""
+"""A benchmark's reads, kept on disk, so that other weights or thresholds cost no model time."""
 
 import hashlib
 import json

@@ -14,7 +14,7 @@ from benchmarks.judges import SETS, claim_of, is_true, labelled
 from benchmarks.routing import OUT_OF_SCOPE, accuracy, classify, labels_of
 from langchain_pickcite import Classifier
 from pickcite.decisions import Question, Reader
-from pickcite.decisions.classifier import INSTRUCTIONS
+from pickcite.decisions.classifier.task import INSTRUCTIONS
 from pickcite.decisions.reads.glimpses import schema_of
 from pickcite.decisions.reads.strategies import Names
 from pickcite.engines import Read

@@ -23,7 +23,7 @@ from benchmarks.harness import Bench, MiniLM, Row, encoder, parser, seconds, sha
 from benchmarks.native import calls_in, write_freely
 from langchain_pickcite import ChatPickcite, ToolRouterMiddleware
 from pickcite.decisions import Option
-from pickcite.decisions.fitting.head import label_text
+from pickcite.decisions.classifier.labels import label_text
 from pickcite.engines.schemas import schema_error
 
 DATA = "bfcl_tools"

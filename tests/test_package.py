@@ -13,14 +13,15 @@ PUBLIC = {
     "ChatRequest Checking"
     " Conversation DecisionEngine EngineFields EngineSource Event Group Numbering Reranker Tool"
     " ToolSelector Turn Writer as_engine check_input check_size continue_text count_fitting "
-    "file_in finish_of first_in from_records image_url iterate joined missing_extra model_schema "
-    "read_call respond run schema_error search_query to_records tool_choice_of with_searches",
+    "file_in finish_of first_in from_records gather image_url iterate joined missing_extra "
+    "model_schema name_of read_call respond run schema_error search_query to_records "
+    "tool_choice_of with_searches",
     "pickcite.chat": "ChatSettings End Reply Thought ToolCall acheck_answer agenerate_cited "
     "check_answer generate_cited",
     "pickcite.citations": "CheckedClaim Citation CitationOptions CitedText Evidence Marker Source",
-    "pickcite.decisions": "Answer Classification Classifier Comparison Evaluation Explanation "
-    "FitReport Layout Mistake MultiLabelClassification MultiLabelClassifier Neighbour Option "
-    "Outcome Question ReadStrategy Reader",
+    "pickcite.decisions": "Answer Classification Classifier Comparison Drift DriftGroup "
+    "Evaluation Explanation FitReport Input Layout Mistake MultiLabelClassification "
+    "MultiLabelClassifier Neighbour Option Outcome Question ReadStrategy Reader Signal",
     "pickcite.engines": "Delta Engine Read Reading Sampling Scheduling Usage connect load",
     "pickcite.extraction": "ExtractedField Extraction FieldCitation FieldVerdict FreeText Rival "
     "SchemaExtractor aextract extract",

@@ -97,6 +97,21 @@ def _turn_and_images(message: BaseMessage) -> tuple[Turn, list[Any]]:
     return to_turn(message), images
 
 
+def with_files_named(message: BaseMessage) -> BaseMessage:
+    """With a word in place of each PDF, sound or other file, which only another model can take."""
+
+    def named(block: Any) -> Any:
+        if isinstance(block, str) or block.get("type") not in _MEDIA or block_source(block):
+            return block
+        if str(image_url(block)).startswith("data:"):
+            return block
+        return {"type": "text", "text": f"[{block.get('mime_type') or block['type']} attached]"}
+
+    if isinstance(message.content, str):
+        return message
+    return message.model_copy(update={"content": list(map(named, message.content))})
+
+
 def to_turn_without_media(message: BaseMessage) -> Turn:
     """For a history that another model answers, which may well take images and files."""
     if isinstance(message.content, list):

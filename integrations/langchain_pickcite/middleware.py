@@ -11,7 +11,7 @@ from langchain_core.tools import BaseTool
 
 from langchain_pickcite.agents import Middleware
 from langchain_pickcite.errors import langchain_errors
-from langchain_pickcite.messages import to_chat
+from langchain_pickcite.messages import to_chat, with_files_named
 from langchain_pickcite.structured import to_openai_tool
 from pickcite import Engine, InputError, adapters
 from pickcite.adapters import NONE_ABOVE, SHORTLIST, EngineSource, Tool, ToolSelector
@@ -33,9 +33,8 @@ class _Selecting:
         model: str | None = None,
         engine_kwargs: Mapping[str, Any] | None = None,
     ) -> None:
-        embed = embeddings.embed_documents if embeddings else None
         source = EngineSource(engine, model, engine_kwargs)
-        selector = ToolSelector(source, max_tools, none_above, embed, shortlist)
+        selector = ToolSelector(source, max_tools, none_above, embeddings, shortlist)
 
         async def aselect(asked: dict[str, Any]) -> dict[str, float]:
             with langchain_errors():
@@ -78,7 +77,7 @@ class ToolRouterMiddleware(_Selecting, Middleware):
         if unknown := self._always - {tool.name for tool in tools}:
             raise InputError(f"always_include names tools that the agent lacks: {sorted(unknown)}.")
         messages = [*filter(None, [request.system_message]), *request.messages]
-        history = to_chat(messages) if messages else []
+        history = to_chat(list(map(with_files_named, messages))) if messages else []
         if not any(message["role"] == "user" for message in history):
             raise InputError(
                 "ToolRouterMiddleware needs a user message in the history to route on."
@@ -87,8 +86,7 @@ class ToolRouterMiddleware(_Selecting, Middleware):
         return {"state": history, "tools": _described(open_tools)}
 
     def _narrowed(self, request: ModelRequest[Any], chosen: dict[str, float]) -> ModelRequest[Any]:
-        forced = [request.tool_choice] if isinstance(request.tool_choice, str) else []
-        order = list(dict.fromkeys([*chosen, *sorted(self._always), *forced]))
+        order = list(dict.fromkeys([*chosen, *sorted(self._always), *_named(request.tool_choice)]))
         by_name = {tool.name: tool for tool in request.tools if isinstance(tool, BaseTool)}
         # A dict is a provider's built-in tool, which has no description to read.
         built_in = [tool for tool in request.tools if not isinstance(tool, BaseTool)]
@@ -109,6 +107,15 @@ class DecisionToolRetriever(_Selecting):
         return _hits(
             tools, await self._select.ainvoke({"state": query, "tools": _described(tools)})
         )
+
+
+def _named(choice: object) -> list[str]:
+    """Every string in a `tool_choice`, since each provider names a forced tool in its own way."""
+    if isinstance(choice, Mapping):
+        choice = list(choice.values())
+    if isinstance(choice, list | tuple):
+        return [name for item in choice for name in _named(item)]
+    return [choice] if isinstance(choice, str) else []
 
 
 def _described(tools: Sequence[BaseTool]) -> list[dict[str, Any]]:

@@ -37,9 +37,8 @@ class DecisionToolRetriever(ObjectRetriever[BaseTool]):
         self._described = [
             Tool.from_openai(tool.metadata.to_openai_tool(skip_length_check=True)) for tool in tools
         ]
-        embed = embed_model.get_text_embedding_batch if embed_model else None
         source = EngineSource(engine, model, engine_kwargs)
-        self._selector = ToolSelector(source, max_tools, none_above, embed, shortlist)
+        self._selector = ToolSelector(source, max_tools, none_above, embed_model, shortlist)
 
     def retrieve(self, str_or_query_bundle: str | QueryBundle) -> list[BaseTool]:
         return adapters.run(self.aretrieve(str_or_query_bundle))

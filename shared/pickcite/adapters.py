@@ -20,8 +20,9 @@ from pickcite.citations.sources import (
     from_records,
     to_records,
 )
-from pickcite.concurrency import Group, iterate, run
-from pickcite.decisions.classifier import INSTRUCTIONS
+from pickcite.concurrency import Group, gather, iterate, run
+from pickcite.decisions.classifier.labels import name_of
+from pickcite.decisions.classifier.task import INSTRUCTIONS
 from pickcite.decisions.reads.relevance import Reranker
 from pickcite.engines.deciders import DecisionEngine, as_engine
 from pickcite.engines.fields import EngineFields
@@ -65,11 +66,13 @@ __all__ = [
     "finish_of",
     "first_in",
     "from_records",
+    "gather",
     "image_url",
     "iterate",
     "joined",
     "missing_extra",
     "model_schema",
+    "name_of",
     "read_call",
     "respond",
     "run",

@@ -14,8 +14,11 @@ from pickcite.errors import InputError
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole, with its mode and its links."""
+def replacing(path: str | os.PathLike[str], private: bool = False) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole, with its mode and its links.
+
+    A `private` one is its owner's alone, unless the old file was already closed to others.
+    """
     old = os.stat(path) if os.path.exists(path) else None
     if old and not stat.S_ISREG(old.st_mode):  # A device or a pipe can only be written to.
         with open(path, "wb") as file:
@@ -25,6 +28,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     temporary = target.with_name(f".pickcite-{secrets.token_hex(8)}")
     try:
         mode = stat.S_IMODE(old.st_mode) if old else 0o666
+        mode = 0o600 if private and mode & stat.S_IRWXO else mode
         with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
             file.flush()
@@ -36,10 +40,12 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         temporary.unlink(missing_ok=True)
 
 
-def write(path: str | os.PathLike[str], kind: str, version: int, body: Any) -> None:
+def write(
+    path: str | os.PathLike[str], kind: str, version: int, body: Any, *, private: bool = False
+) -> None:
     document = {"format": kind, "version": version, "sha256": _digest(body), _noun(kind): body}
     try:
-        with replacing(path) as file:
+        with replacing(path, private) as file:
             file.write(json.dumps(document, ensure_ascii=False).encode())
     except OSError as error:
         raise InputError(f"Cannot save the {_noun(kind)} to {path}: {error.strerror}.") from error

@@ -81,7 +81,7 @@ def embed(texts):
 async def test_with_embeddings_only_a_shortlist_is_read():
     engine = native("tool_777")
     assert (
-        next(iter(await selector(engine, embed=embed, shortlist=5).select("go", TOOLS)))
+        next(iter(await selector(engine, embeddings=embed, shortlist=5).select("go", TOOLS)))
         == "tool_777"
     )
     assert [prompt.count("Does job") for prompt in engine.prompts] == [5]
@@ -89,7 +89,7 @@ async def test_with_embeddings_only_a_shortlist_is_read():
 
 @pytest.mark.parametrize("later", [[], [{"role": "assistant", "content": "Now?"}, *user("Yes")]])
 async def test_a_tool_that_is_much_the_nearest_is_kept_whatever_the_model_says(later):
-    chosen = await selector(native("tool_000"), embed=embed).select([*user("go"), *later], TOOLS)
+    chosen = await selector(native("tool_000"), embeddings=embed).select([*user("go"), *later], TOOLS)
     assert {"tool_777", "tool_000"} <= chosen.keys()
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pickcite.cli import labels, library, options, terminal, verifiers
 from pickcite.cli.outputs import check_outputs
-from pickcite.decisions.fitting.budget import CONFIDENCE_LEVEL
+from pickcite.decisions.classifier.budget import CONFIDENCE_LEVEL
 from pickcite.errors import InputError
 from pickcite.files.tables import Row, Table, fold
 from pickcite.files.tables.table import holds

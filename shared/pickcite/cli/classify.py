@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pickcite.cli import labelling, options, terminal
 from pickcite.cli.outputs import check_outputs
+from pickcite.decisions.classifier import drift
 from pickcite.errors import InputError
 from pickcite.files.tables import writing
 
@@ -24,19 +25,25 @@ def run(arguments: argparse.Namespace) -> None:
     check_outputs([output], options.named_files(arguments))
     with options.table(arguments, [arguments.text_column]) as table:
         form = writing.form_for(output, table)
-        classifier = labelling.classifier_of(arguments)
+        classifier, source = labelling.classifier_of(arguments)
         added = labelling.added_columns(table, labelling.columns(arguments))
         header = labelling.header_with(table, added)
+        # An even sample of the rows, so that memory does not grow with the table.
+        stride, sample = -(-table.count // drift.MOST) or 1, []
         with (
-            labelling.labelled(arguments, table, classifier) as rows,
+            labelling.labelled(arguments, table, classifier, source) as rows,
             writing.file_writer(output, form, header)
             if output
             else writing.text_writer(terminal.emit, form, header) as write,
         ):
-            for row, result in rows:
+            for number, (row, result) in enumerate(rows):
                 write(row.fields | dict(zip(added, result, strict=False)))
                 if result.failed:
                     failed, first = failed + 1, first or f"line {row.line} ({result.reason})"
+                elif number % stride == 0:
+                    sample.append(labelling.state_of(row, arguments.text_column))
+    if classifier.report and classifier.report.examples and len(sample) >= drift.FEWEST:
+        terminal.note(str(classifier.drift(sample)))
     if failed:
         raise InputError(
             f"{failed:,} of {table.count:,} rows failed, first {first}. "

@@ -2,16 +2,13 @@
 
 import argparse
 
-from pickcite import concurrency
 from pickcite.chat.conversation import Turn
 from pickcite.chat.responder import ChatRequest
 from pickcite.chat.settings import ChatSettings
 from pickcite.citations import Source
 from pickcite.cli import options
 from pickcite.cli.ask import print_answer
-from pickcite.decisions.classifier import Classifier
-from pickcite.decisions.labels import Labels
-from pickcite.errors import PickciteError
+from pickcite.decisions import Classifier
 
 MESSAGE = "When does the first ferry leave on Sunday, and can I bring my bike?"
 
@@ -50,10 +47,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     engine = options.source(arguments)
-    router = Classifier(engine, Labels(DESKS), "Which help desk should take this message?")
-    [result] = concurrency.run(router.classify([arguments.message]))
-    if isinstance(result, PickciteError):
-        raise result
+    asked = "Which help desk should take this message?"
+    router = Classifier(labels=DESKS, instructions=asked, **engine.arguments)
+    result = router.classify(arguments.message)
     shares = ", ".join(f"{desk} {p:.2f}" for desk, p in result.probabilities.items())
     print(f"Message: {arguments.message}\nRoute:   {result.label} ({shares})\nAnswer:  ", end="")
     pages = [Source(text, title=title) for title, text in PAGES[result.label].items()]

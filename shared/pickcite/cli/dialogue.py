@@ -23,7 +23,7 @@ from pickcite.text.passages import CHUNK_SIZE
 from pickcite.tokens import TokenProducer
 
 if TYPE_CHECKING:
-    from pickcite.text.embeddings import Embed
+    from pickcite.text.embeddings import Embedder
 
 _REMEMBERED = 4
 
@@ -35,7 +35,7 @@ class Dialogue:
         settings: ChatSettings,
         documents: Sequence[Document],
         count: int,
-        embed: "Embed | None" = None,
+        embed: "Embedder | None" = None,
     ) -> None:
         from pickcite.files.documents.search import Search
 

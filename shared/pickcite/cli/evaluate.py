@@ -11,7 +11,7 @@ from pickcite.cli import labelling, options, terminal
 from pickcite.cli.labelling import Result
 from pickcite.cli.labels import Spellings
 from pickcite.cli.outputs import check_outputs
-from pickcite.decisions.no_match import NO_MATCH
+from pickcite.decisions.classifier.labels import NO_MATCH
 from pickcite.errors import InputError
 from pickcite.files.tables import writing
 from pickcite.files.tables.writing import as_text
@@ -48,8 +48,8 @@ def run(arguments: argparse.Namespace) -> None:
     check_outputs([output], options.named_files(arguments))
     with options.table(arguments, [arguments.text_column, arguments.label_column]) as table:
         form = writing.form_for(output, table)
-        classifier = labelling.classifier_of(arguments)
-        spellings = Spellings(classifier.labels.values)
+        classifier, source = labelling.classifier_of(arguments)
+        spellings = Spellings(map(str, classifier.labels))
         for row in table.rows():
             spellings.of(table, row, arguments.label_column)
         examples = {text for text, _ in classifier.examples}
@@ -57,7 +57,7 @@ def run(arguments: argparse.Namespace) -> None:
         added = labelling.added_columns(table, [*columns, "right"]) if output else []
         header = labelling.header_with(table, added)
         with (
-            labelling.labelled(arguments, table, classifier) as rows,
+            labelling.labelled(arguments, table, classifier, source) as rows,
             writing.file_writer(output, form, header) if output else nullcontext() as write,
         ):
             for row, result in rows:

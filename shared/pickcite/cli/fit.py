@@ -3,20 +3,16 @@
 import argparse
 from collections import Counter
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from pickcite import concurrency
 from pickcite.cli import labelling, labels, options, terminal
 from pickcite.cli.outputs import check_outputs
-from pickcite.decisions import classifier as core
-from pickcite.decisions.fitting.budget import MAX_READS
-from pickcite.decisions.labels import Labels
-from pickcite.decisions.no_match import NO_MATCH
-from pickcite.decisions.reads.state import text_or_error
-from pickcite.errors import InputError, missing_extra
+from pickcite.decisions.classifier.budget import MAX_READS
+from pickcite.decisions.classifier.labels import NO_MATCH, Labels
+from pickcite.decisions.reads.state import state_text
+from pickcite.errors import InputError, PickciteError, missing_extra
 from pickcite.files.tables import Row, Table, fold
 from pickcite.files.tables.table import KINDS, OTHER_FORMATS
 from pickcite.saving import replacing
@@ -37,6 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_classifier(parser)
     parser.add_argument("-o", "--output", type=Path, help="where to save the classifier, as JSON")
+    parser.add_argument(
+        "--without-texts", action="store_true", help="for deployment: it then cannot be updated"
+    )
     parser.add_argument("--plot", type=Path, help="save reliability and risk-coverage plots")
     options.add_model(parser)
 
@@ -46,7 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
     check_outputs(
         [output, plot], [*options.named_files(arguments), *filter(None, [arguments.update])]
     )
-    if arguments.update and (arguments.instructions or arguments.none_of_these):
+    if arguments.update and labelling.has_own_settings(arguments):
         raise InputError("The classifier that you --update has its own instructions and settings.")
     if arguments.update and not output:
         raise InputError("--update needs -o, a new file for the updated classifier.")
@@ -58,28 +57,22 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.unlabelled:
         with _table(arguments, arguments.unlabelled) as others:
             unlabelled = [_text(others, row, arguments.text_column) for row in others.rows()]
-    earlier = labelling.load(arguments.update, arguments) if arguments.update else None
+    source = labelling.source_of(arguments, arguments.update)
+    earlier = labelling.load(arguments.update, arguments, source) if arguments.update else None
     written = [labels.written(table, row, arguments.label_column) for row in rows]
-    known = _labels(written, arguments, earlier.labels if earlier else None)
+    known = _labels(written, arguments, Labels(earlier.descriptions) if earlier else None)
     spellings = labels.Spellings(known.values)
     truth = [spellings.of(table, row, arguments.label_column) for row in rows]
     budget = {name: value for name in _BUDGET if (value := getattr(arguments, name)) is not None}
     if earlier:
-        classifier = replace(earlier, skip_model_above=_skip(arguments, earlier))
-        concurrency.run(classifier.update(texts, truth, known.described, unlabelled, **budget))
+        budget |= {"new_labels": known.described, "skip_model_above": arguments.skip_model_above}
+        classifier = earlier.update(texts, truth, unlabelled=unlabelled, **budget)
     else:
-        classifier = core.Classifier(
-            options.source(arguments),
-            known,
-            arguments.instructions or core.INSTRUCTIONS,
-            none_of_these=arguments.none_of_these,
-            embed=options.embeddings(arguments.embeddings),
-            skip_model_above=arguments.skip_model_above,
-        )
-        concurrency.run(classifier.fit(texts, truth, unlabelled=unlabelled, **budget))
+        classifier = labelling.new(arguments, known.described, source)
+        classifier.fit(texts, truth, unlabelled=unlabelled, **budget)
     assert classifier.report is not None
     if output:
-        classifier.save(output)
+        classifier.save(output, texts=not arguments.without_texts)
     terminal.show(str(classifier.report))
     if plot:
         with replacing(plot) as file:
@@ -92,11 +85,6 @@ def _table(arguments: argparse.Namespace, path: Path, *more: str) -> AbstractCon
     return options.table(arguments, [arguments.text_column, *more], path)
 
 
-def _skip(arguments: argparse.Namespace, earlier: core.Classifier) -> float | None:
-    given: float | None = arguments.skip_model_above
-    return earlier.skip_model_above if given is None else given
-
-
 def _plot_path(path: Path) -> Path:
     if find_spec("matplotlib") is None:
         raise missing_extra("plot", "--plot")
@@ -107,11 +95,14 @@ def _plot_path(path: Path) -> Path:
     return path if path.suffix or path.is_dir() else path.with_suffix(".png")
 
 
-def _text(table: Table, row: Row, column: str) -> str:
-    text = text_or_error(labelling.state_of(row, column))
-    if not isinstance(text, str):
-        raise InputError(f"{table.path}, line {row.line}: {text}")
-    return text
+def _text(table: Table, row: Row, column: str) -> object:
+    try:
+        if isinstance(state := labelling.state_of(row, column), PickciteError):
+            raise state
+        state_text(state)
+    except PickciteError as error:
+        raise InputError(f"{table.path}, line {row.line}: {error}") from None
+    return state
 
 
 def _labels(written: list[str], arguments: argparse.Namespace, earlier: Labels | None) -> Labels:

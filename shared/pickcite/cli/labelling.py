@@ -10,9 +10,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pickcite import concurrency
 from pickcite.cli import journal, labels, options, terminal
-from pickcite.decisions.classifier import INSTRUCTIONS, Classifier
-from pickcite.decisions.results import Classification, Explanation
+from pickcite.decisions import Classification, Classifier, Explanation
+from pickcite.decisions.classifier import files
+from pickcite.engines.loading import EngineSource
 from pickcite.errors import EngineError, InputError, PickciteError
 from pickcite.files.tables import Row, Table
 from pickcite.files.tables.table import unused
@@ -22,7 +24,7 @@ _CHUNK = 4
 _CHUNKS_IN_FLIGHT = 32
 _FAILED = "error: "
 _SETTINGS = "text_column sheet encoding instructions threshold none_of_these embeddings"
-_SETTINGS += " skip_model_above explain"
+_SETTINGS += " skip_model_above whole_conversation explain"
 
 _Outcome = Classification | Explanation | PickciteError
 
@@ -47,33 +49,47 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
 
 
-def classifier_of(arguments: argparse.Namespace) -> Classifier:
+def source_of(arguments: argparse.Namespace, saved: Path | None) -> EngineSource:
+    return options.source(arguments, files.model_of(saved)) if saved else options.source(arguments)
+
+
+def classifier_of(arguments: argparse.Namespace) -> tuple[Classifier, EngineSource]:
     if arguments.classifier is None:
         if not arguments.labels:
             raise InputError("Pass --labels, or --classifier with any --embeddings that it needs.")
         declared = labels.declared(
             arguments.labels, arguments.encoding, with_no_match=arguments.none_of_these
         )
-        return Classifier(
-            options.source(arguments),
-            declared,
-            arguments.instructions or INSTRUCTIONS,
-            threshold=arguments.threshold or 0.0,
-            none_of_these=arguments.none_of_these,
-            embed=options.embeddings(arguments.embeddings),
-            skip_model_above=arguments.skip_model_above,
-        )
-    if arguments.labels or arguments.instructions or arguments.none_of_these:
+        source = options.source(arguments)
+        return new(arguments, declared.described, source, threshold=arguments.threshold), source
+    if arguments.labels or has_own_settings(arguments):
         raise InputError("A saved --classifier has its own labels and instructions.")
-    saved = load(arguments.classifier, arguments)
-    return saved.adjusted(arguments.threshold, arguments.skip_model_above)
+    source = source_of(arguments, arguments.classifier)
+    changes = {"threshold": arguments.threshold, "skip_model_above": arguments.skip_model_above}
+    return load(arguments.classifier, arguments, source, **changes), source
 
 
-def load(path: Path, arguments: argparse.Namespace) -> Classifier:
-    from pickcite.decisions import storage
+def has_own_settings(arguments: argparse.Namespace) -> bool:
+    return bool(arguments.instructions or arguments.none_of_these or arguments.whole_conversation)
 
-    source = options.source(arguments, storage.model_of(path))
-    return storage.load(path, source, options.embeddings(arguments.embeddings))
+
+def new(arguments: argparse.Namespace, named: Any, source: EngineSource, **more: Any) -> Classifier:
+    return Classifier(
+        labels=named,
+        instructions=arguments.instructions or None,
+        none_of_these=arguments.none_of_these,
+        embeddings=options.embeddings(arguments.embeddings),
+        skip_model_above=arguments.skip_model_above,
+        whole_conversation=arguments.whole_conversation,
+        **source.arguments | more,
+    )
+
+
+def load(
+    path: Path, arguments: argparse.Namespace, source: EngineSource, **more: Any
+) -> Classifier:
+    embeddings = options.embeddings(arguments.embeddings)
+    return Classifier.load(path, embeddings=embeddings, **source.arguments | more)
 
 
 def columns(arguments: argparse.Namespace) -> list[str]:
@@ -103,14 +119,14 @@ def state_of(row: Row, column: str) -> object:
 
 @contextmanager
 def labelled(
-    arguments: argparse.Namespace, table: Table, classifier: Classifier
+    arguments: argparse.Namespace, table: Table, classifier: Classifier, source: EngineSource
 ) -> Iterator[Iterator[tuple[Row, Result]]]:
     """Each row with its result."""
 
     async def classify(states: list[object]) -> Sequence[_Outcome]:
         if arguments.explain:
-            return await classifier.explain(states)
-        return await classifier.classify(states)
+            return await concurrency.each(map(classifier.aexplain, states))
+        return await classifier.aclassify_all(states)
 
     def results(done: int) -> Generator[tuple[Result, bool], None, None]:
         states = (state_of(row, arguments.text_column) for row in islice(table.rows(), done, None))
@@ -121,18 +137,23 @@ def labelled(
 
     def rest(done: int) -> Generator[tuple[Result, bool], None, None]:
         if classifier.uses_model and done < table.count:
-            classifier.source.get()
+            source.get()
         return results(done)
 
-    job = _job(arguments, table, classifier) if arguments.output else ""
+    job = _job(arguments, table, classifier, source) if arguments.output else ""
     with journal.resumed(arguments.output, job, table.count, "row", rest) as found:
         yield zip(table.rows(), map(Result._make, found), strict=True)
 
 
-def _job(arguments: argparse.Namespace, table: Table, classifier: Classifier) -> str:
+def _job(
+    arguments: argparse.Namespace, table: Table, classifier: Classifier, source: EngineSource
+) -> str:
     """A digest of all that the results depend on."""
-    parts: list[object] = [version("pickcite"), classifier.source.model, classifier.source.options]
-    parts += [classifier.labels.options, *(getattr(arguments, n) for n in _SETTINGS.split())]
+    parts: list[object] = [version("pickcite"), source.model, source.options]
+    parts += [
+        [*classifier.descriptions.items()],
+        *(getattr(arguments, n) for n in _SETTINGS.split()),
+    ]
     for path in filter(None, (table.path, arguments.classifier)):
         with path.open("rb") as file:
             parts.append(hashlib.file_digest(file, "sha256").hexdigest())

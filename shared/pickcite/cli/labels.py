@@ -8,8 +8,7 @@ from typing import Any
 import regex
 
 from pickcite.cli import options
-from pickcite.decisions.labels import Labels
-from pickcite.decisions.no_match import NO_MATCH
+from pickcite.decisions.classifier.labels import NO_MATCH, Labels
 from pickcite.errors import InputError
 from pickcite.files.tables import Row, Table, fold, read_table
 from pickcite.files.tables.table import KINDS

@@ -15,7 +15,7 @@ from pickcite.files.documents.formats import READ_IN_FOLDERS
 from pickcite.text.passages import CHUNK_SIZE
 
 if TYPE_CHECKING:
-    from pickcite.text.embeddings import Embed
+    from pickcite.text.embeddings import Embedder
 
 _EXCERPT = "pickcite.excerpt"
 _PASSAGES_A_SENTENCE = 5
@@ -24,7 +24,7 @@ _PASSAGES_A_SENTENCE = 5
 class Sources:
     """Whole files if they can be, so that a marker `[n]` means the nth. The verifier searches."""
 
-    def __init__(self, documents: Sequence[Document], embed: "Embed | None") -> None:
+    def __init__(self, documents: Sequence[Document], embed: "Embedder | None") -> None:
         from pickcite.files.documents.search import Search
 
         size = sum(len(document.text) for document in documents)

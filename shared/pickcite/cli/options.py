@@ -5,14 +5,13 @@ import codecs
 import json
 import os
 import shutil
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pickcite.cli import terminal
 from pickcite.engines.loading import EngineSource, connect
@@ -20,9 +19,7 @@ from pickcite.engines.server.discovery import PROTOCOLS
 from pickcite.errors import InputError, missing_extra
 from pickcite.files.tables import Table, read_table
 from pickcite.files.text import ENCODING
-
-if TYPE_CHECKING:
-    from pickcite.text.embeddings import Embed
+from pickcite.text.embeddings import Embedder
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 KEY_VARIABLE = "PICKCITE_API_KEY"
@@ -65,6 +62,11 @@ def add_table(parser: argparse.ArgumentParser) -> None:
 
 def add_classifier(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--none-of-these", action="store_true", help="let no label fit")
+    parser.add_argument(
+        "--whole-conversation",
+        action="store_true",
+        help="judge a chat as a whole, and not by what the user wants now",
+    )
     parser.add_argument(
         "--skip-model-above",
         type=float,
@@ -131,19 +133,13 @@ def source(arguments: argparse.Namespace, default: str = DEFAULT_MODEL) -> Engin
     return EngineSource(model=arguments.model or default, engine_kwargs=options)
 
 
-def embeddings(model: str | None) -> "Embed | None":
+def embeddings(model: str | None) -> Embedder | None:
     """The model is loaded on first use, which comes after every quick check."""
     if model is None:
         return None
     if find_spec("sentence_transformers") is None:
         raise missing_extra("embeddings", "--embeddings")
-    turn = threading.Lock()
-
-    def embed(texts: list[str]) -> Any:
-        with turn:
-            return _encoder(model).encode(texts, show_progress_bar=False)
-
-    return embed
+    return Embedder(load=partial(_encoder, model))
 
 
 @cache

@@ -12,7 +12,7 @@ from pickcite.verification import EngineVerifier, EntailmentVerifier
 from pickcite.verification.verifier import JudgingVerifier, Saved
 
 if TYPE_CHECKING:
-    from pickcite.text.embeddings import Embed
+    from pickcite.text.embeddings import Embedder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +39,7 @@ def needs_engine(arguments: argparse.Namespace) -> bool:
 
 
 def verifier(
-    arguments: argparse.Namespace, source: EngineSource, embed: "Embed | None"
+    arguments: argparse.Namespace, source: EngineSource, embed: "Embedder | None"
 ) -> JudgingVerifier:
     """Loads the engine, if it judges."""
     if saved := _saved(arguments):

@@ -1,13 +1,15 @@
 """Choices, yes/no answers and scores, read from next-token probabilities."""
 
-from pickcite.decisions.classifiers import Classifier, MultiLabelClassifier
-from pickcite.decisions.fitting.outcomes import Outcome
-from pickcite.decisions.fitting.report import Comparison, FitReport
+from pickcite.decisions.classifier.classifier import Classifier, MultiLabelClassifier
+from pickcite.decisions.classifier.report import Comparison, FitReport, Outcome
+from pickcite.decisions.classifier.signals import Input, Signal
 from pickcite.decisions.reads.questions import Answer, Option, Question
 from pickcite.decisions.reads.reader import Reader
 from pickcite.decisions.reads.strategies import Layout, ReadStrategy
 from pickcite.decisions.results import (
     Classification,
+    Drift,
+    DriftGroup,
     Evaluation,
     Explanation,
     Mistake,
@@ -20,9 +22,12 @@ __all__ = [
     "Classification",
     "Classifier",
     "Comparison",
+    "Drift",
+    "DriftGroup",
     "Evaluation",
     "Explanation",
     "FitReport",
+    "Input",
     "Layout",
     "Mistake",
     "MultiLabelClassification",
@@ -33,4 +38,5 @@ __all__ = [
     "Question",
     "ReadStrategy",
     "Reader",
+    "Signal",
 ]

@@ -1,10 +1,20 @@
-"""What a classifier says about one input, and about a test set."""
+"""What a classifier says about one input, about a test set and about a batch.
+
+Checkpoints name `Classification` by this module, so it stays here.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from pickcite.decisions.reads.questions import Answer
+from pickcite.engines import Usage
+
+UNFAMILIAR = 0.1
+"""An input is unfamiliar if fewer than this share of the examples are as far from every label."""
+
 _EXCERPT = 80
 _SHOWN = 20
+_GROUPS, _MEMBERS = 5, 3
 
 
 @dataclass(frozen=True)
@@ -49,7 +59,8 @@ class Mistake:
 class Evaluation:
     """How a classifier did on labelled texts. Print it.
 
-    That no label fits is an answer, which can be right or wrong. Being unsure is none.
+    That no label fits is an answer, which can be right or wrong. Being unsure is none. With
+    several labels an input, an answer is right if it has just the right ones.
     """
 
     rows: int
@@ -99,17 +110,29 @@ class Neighbour:
 class Explanation:
     """Why an input got its result. Print it."""
 
-    result: Classification
+    result: Any
+    """What `classify` gives."""
     signals: dict[str, dict[Any, float]]
     """What each signal that was used says alone: a probability for each label."""
     weights: dict[str, float]
     no_match: float | None
     """The probability that no label fits, where the classifier estimates it."""
     nearest: list[Neighbour]
+    text: str
+    """What the signals saw: of a conversation, the turns about its current subject."""
+    ruled_out: list[Any]
+    """The labels that the input names only to turn them down."""
+    answer: Answer | None
+    """The model's read of the labels' names, if there was one."""
+    usage: Usage
 
     def __str__(self) -> str:
-        result = self.result
-        lines = [f"{result.reason or result.label}, with confidence {result.confidence:.2f}"]
+        if isinstance(result := self.result, MultiLabelClassification):
+            lines = [", ".join(map(str, result.labels)) or "no label"]
+        else:
+            outcome = result.reason or result.label
+            lines = [f"{outcome}, with confidence {result.confidence:.2f}"]
+        lines += [f"  ruled out: {label}" for label in self.ruled_out]
         for name, found in self.signals.items():
             likeliest = sorted(found, key=found.__getitem__, reverse=True)[:3]
             said = ", ".join(f"{label} {found[label]:.2f}" for label in likeliest)
@@ -118,6 +141,49 @@ class Explanation:
             lines.append(f"  that no label fits: {self.no_match:.2f}")
         lines += ["  nearest examples:"] * bool(self.nearest)
         lines += [f"    {n.similarity:.2f} {n.label}: {excerpt(n.text)}" for n in self.nearest]
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class DriftGroup:
+    """Unfamiliar inputs that are alike, the most typical first."""
+
+    texts: list[str]
+    nearest: Any
+    """The label that they are least far from."""
+
+
+@dataclass(frozen=True)
+class Drift:
+    """Whether a batch of inputs is like a classifier's examples. Print it."""
+
+    alarm: bool
+    """If so, the confidence and any error promise cannot be trusted on such inputs."""
+    p_value: float
+    """About the chance that inputs drawn like the examples would look as new."""
+    inputs: int
+    """How many were looked at."""
+    groups: list[DriftGroup]
+    """The unfamiliar inputs, the largest group first. Also without drift, a tenth are."""
+
+    @property
+    def unfamiliar(self) -> list[str]:
+        return [text for group in self.groups for text in group.texts]
+
+    def __str__(self) -> str:
+        counted = (
+            f"{len(self.unfamiliar):,} of {self.inputs:,} are unfamiliar, where about "
+            f"{UNFAMILIAR * self.inputs:,.0f} would be usual"
+        )
+        if not self.alarm:
+            return f"No drift was found in these inputs: {counted} (p = {self.p_value:.2g})."
+        lines = [
+            f"These inputs are not like the examples: {counted} (p = {self.p_value:.2g}).",
+            "The confidence and any error promise may not hold. Label some of these, and update:",
+        ]
+        for group in self.groups[:_GROUPS]:
+            lines.append(f"  {len(group.texts):,} nearest to {group.nearest}:")
+            lines += [f"    {excerpt(text)}" for text in group.texts[:_MEMBERS]]
         return "\n".join(lines)
 
 

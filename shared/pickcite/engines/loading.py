@@ -131,6 +131,11 @@ class EngineSource:
         self._engine = engine
         self.options = dict(engine_kwargs or {})
 
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """Those with which a wrapper gets the same engine."""
+        return {"engine": self._engine, "model": self.model, "engine_kwargs": self.options}
+
     def get(self) -> Engine:
         if engine := self.loaded():
             return engine

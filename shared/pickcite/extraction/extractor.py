@@ -17,7 +17,7 @@ from tqdm import tqdm
 from pickcite import concurrency, saving
 from pickcite.citations.sources import Source, numbered
 from pickcite.decisions import Reader
-from pickcite.decisions.fitting.budget import CONFIDENCE_LEVEL, Budget
+from pickcite.decisions.classifier.budget import CONFIDENCE_LEVEL, Budget
 from pickcite.engines import Engine, Scheduling, Usage
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import ContextOverflowError, InputError, PickciteError

@@ -65,7 +65,7 @@ def promised(
     level: float,
 ) -> tuple[float | None, str]:
     """The confidence that a field needs to pass, and that in words."""
-    from pickcite.decisions.fitting import guarantees
+    from pickcite.decisions.classifier import guarantees
 
     def passing(rows: Sequence[tuple[ExtractedField, bool]]) -> tuple[np.ndarray, np.ndarray]:
         own = sorted(((f.confidence, ok) for f, ok in rows if not f.needs_review), reverse=True)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from pickcite.text.embeddings import Embed, embedded
+from pickcite.text.embeddings import Embedder
 from pickcite.text.terms import terms, terms_in_order
 
 Scores: TypeAlias = NDArray[np.floating]
@@ -21,7 +21,7 @@ _EMBEDDED_AT_ONCE = 32
 class Index:
     """A text is known by its position in `texts`."""
 
-    def __init__(self, texts: Sequence[str], embed: Embed | None = None) -> None:
+    def __init__(self, texts: Sequence[str], embed: Embedder | None = None) -> None:
         from bm25s import BM25
 
         self._count, self._embed, self._numbers = len(texts), embed, {"": 0}
@@ -37,7 +37,7 @@ class Index:
         if embed and texts:
             starts = _shown(range(0, len(texts), _EMBEDDED_AT_ONCE), "embedding")
             self._vectors = np.concatenate(
-                [embedded(texts[at : at + _EMBEDDED_AT_ONCE], embed) for at in starts]
+                [embed.documents(texts[at : at + _EMBEDDED_AT_ONCE]) for at in starts]
             )
 
     def rarity(self, term: str) -> float:
@@ -52,7 +52,7 @@ class Index:
         """Cosines, or None without embeddings."""
         if self._embed is None or self._vectors is None:
             return None
-        return np.asarray(self._vectors @ embedded([query], self._embed)[0])
+        return np.asarray(self._vectors @ self._embed.queries([query])[0])
 
     def ranked(self, query: str) -> list[int]:
         """Best first, by words and meaning together. Of texts that score the same, the earlier."""

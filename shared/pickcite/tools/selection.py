@@ -5,21 +5,20 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import Any
 
 from pickcite import concurrency
+from pickcite.decisions.classifier.labels import label_text
 from pickcite.decisions.reads.questions import MAX_OPTIONS, Option
 from pickcite.engines import Engine
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import ContextOverflowError, InputError
 from pickcite.prompts import Message
 from pickcite.prompts.messages import image_url, parts_of, text_of
+from pickcite.text.embeddings import Embedder, Vectors
 from pickcite.tools.definitions import Tool, check_names
 from pickcite.tools.shortening import shortened
 from pickcite.tools.steps import Situation, Step, begin
-
-if TYPE_CHECKING:
-    from pickcite.text.embeddings import Embed, Vectors
 
 SHORTLIST = 8
 NONE_ABOVE = 1.0
@@ -34,13 +33,14 @@ class ToolSelector:
     max_tools: int
     none_above: float = NONE_ABOVE
     """No tool is selected when the probability that the model calls none is above this."""
-    embed: "Embed | None" = None
-    """With it, the model reads only the `shortlist` tools that are nearest to the request."""
+    embeddings: Any = None
+    """With them, the model reads only the `shortlist` tools that are nearest to the request."""
     shortlist: int = SHORTLIST
-    _vectors: "dict[str, Vectors]" = field(default_factory=dict, repr=False)
+    _vectors: dict[str, Vectors] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
-        if not 1 <= self.max_tools <= (self.shortlist if self.embed else MAX_OPTIONS):
+        self._embedder = Embedder.of(self.embeddings)
+        if not 1 <= self.max_tools <= (self.shortlist if self._embedder else MAX_OPTIONS):
             raise InputError(
                 f"max_tools must be from 1 to the size of the shortlist; got {self.max_tools}."
             )
@@ -58,7 +58,9 @@ class ToolSelector:
             return {}
         if isinstance(messages, str):
             messages = [{"role": "user", "content": messages}]
-        nearness = await asyncio.to_thread(self._nearness, messages, tools) if self.embed else {}
+        nearness = (
+            await asyncio.to_thread(self._nearness, messages, tools) if self._embedder else {}
+        )
         if nearness:
             tools = sorted(tools, key=lambda tool: -nearness[tool.name])[: self.shortlist]
         engine = await self.source.aget()
@@ -102,17 +104,17 @@ class ToolSelector:
 
         So "yes please" finds what it agrees to, and a result finds the tool that it calls for.
         """
-        from pickcite.decisions.fitting.head import label_text, vectorize
-
+        assert self._embedder is not None
         turns = [m for m in messages if m["role"] not in ("system", "developer")]
         asked = max((i for i, turn in enumerate(turns) if turn["role"] == "user"), default=0)
         around = [*turns[max(0, asked - 2) : asked], *turns[asked + 1 :][-1:]]
         said = [_words(turns[asked]), *filter(None, map(_words, around))]
         texts = {tool.name: label_text(Option(tool.name, tool.summary)) for tool in tools}
         new = [text for text in texts.values() if text not in self._vectors]
-        vectors = vectorize([*said, *new], self.embed)
-        self._vectors.update(zip(new, vectors[len(said) :], strict=True))
-        cosines = {name: vectors[: len(said)] @ self._vectors[t] for name, t in texts.items()}
+        if new:
+            self._vectors.update(zip(new, self._embedder.documents(new), strict=True))
+        vectors = self._embedder.queries(said)
+        cosines = {name: vectors @ self._vectors[text] for name, text in texts.items()}
         return {name: float(found[0] + found.max()) / 2 for name, found in cosines.items()}
 
 

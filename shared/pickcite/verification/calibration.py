@@ -104,7 +104,7 @@ def restored(stored: Mapping[str, Any] | Sequence[float], role: Role) -> Calibra
 def regression(
     signals: np.ndarray, truth: Sequence[bool], usual: Sequence[float] | None
 ) -> tuple[float, ...]:
-    from pickcite.decisions.fitting.pooling import fit_weights
+    from pickcite.decisions.classifier.weighing import fit_weights
 
     # No weight is negative, so the constant is the difference of two.
     yes = np.column_stack([signals, np.ones(len(truth)), -np.ones(len(truth))])

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby, pairwise
 from pathlib import PurePath
 
-from pickcite.text.embeddings import Embed
+from pickcite.text.embeddings import Embedder
 from pickcite.text.outline import Place, places
 from pickcite.text.passages import passages
 from pickcite.text.search import Index
@@ -21,7 +21,7 @@ ROOM = 1600
 class Corpus:
     """A passage is known by its position in `spans`."""
 
-    def __init__(self, sources: Mapping[int, Source], embed: Embed | None = None) -> None:
+    def __init__(self, sources: Mapping[int, Source], embed: Embedder | None = None) -> None:
         self.sources = dict(sources)
         self.spans: list[Span] = []
         self._places: list[Place] = []

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from pickcite.decisions.fitting.budget import Budget
+from pickcite.decisions.classifier.budget import Budget
 from pickcite.errors import InputError
 from pickcite.verification.calibration import ENOUGH
 from pickcite.verification.protocol import Claim
@@ -30,7 +30,7 @@ def divided(
     examples: Iterable[Example], max_error: float | None, level: float
 ) -> tuple[list[Labelled], list[Labelled]]:
     """Those that the weights are fitted on, and those that are held out for the promise."""
-    from pickcite.decisions.fitting.guarantees import rows_needed
+    from pickcite.decisions.classifier.guarantees import rows_needed
 
     Budget(max_error, level)
     rows = [_labelled(number, example) for number, example in enumerate(examples, 1)]
@@ -65,7 +65,7 @@ def promise(
     level: float,
 ) -> tuple[float | None, str]:
     """The support that a marker needs, and that in words. The first two are of the taught rows."""
-    from pickcite.decisions.fitting import guarantees
+    from pickcite.decisions.classifier import guarantees
 
     def marked(found: Sequence[float], truth: Sequence[bool]) -> tuple[np.ndarray, np.ndarray]:
         order = [at for at in np.argsort(found)[::-1] if found[at] >= ENOUGH]

@@ -13,9 +13,9 @@ from pydantic import BaseModel, ConfigDict
 from tqdm import tqdm
 
 from pickcite import concurrency, saving
-from pickcite.decisions.fitting.budget import CONFIDENCE_LEVEL
+from pickcite.decisions.classifier.budget import CONFIDENCE_LEVEL
 from pickcite.errors import InputError
-from pickcite.text.embeddings import embed_function
+from pickcite.text.embeddings import Embedder
 from pickcite.verification import labelled
 from pickcite.verification.calibration import Calibration, Promise, restored
 from pickcite.verification.corpus import Corpus
@@ -58,7 +58,7 @@ class Saved(BaseModel):
 class JudgingVerifier(ABC):
     def __init__(self, role: Role, embeddings: Any, calibration: Stored | None) -> None:
         self._own = None if calibration is None else restored(calibration, role)
-        self._embed = embed_function(embeddings)
+        self._embed = Embedder.of(embeddings)
         self._latest: Corpus | None = None
         self.report = ""
         """What the last fit found, in words."""

@@ -23,7 +23,7 @@ from pickcite.prompts import Message, TokenizedPrompt
 from pickcite.prompts.messages import image_part
 
 # A lone question comes first, unless the state is longer than both this and the question.
-_LONG_STATE = 400
+LONG_STATE = 400
 _LOW_MASS = 0.5
 SLIGHT_MASS = 0.05
 # So many cost less than a second turn in the engine's queue.
@@ -192,7 +192,7 @@ class Reader:
 
     def _is_slight(self, state: object, questions: Sequence[Question]) -> bool:
         """Whether planning takes less time than handing it to a thread."""
-        is_short = isinstance(state, str) and len(state) <= _LONG_STATE
+        is_short = isinstance(state, str) and len(state) <= LONG_STATE
         return is_short and len(questions) == 1 and not self.history and is_probed(self.engine)
 
     def _plan_all(
@@ -211,7 +211,7 @@ class Reader:
         if images:
             state_first = True
         elif state_first is None:
-            state_first = len(questions) > 1 or len(text) > max(_LONG_STATE, _size(questions[0]))
+            state_first = len(questions) > 1 or len(text) > max(LONG_STATE, _size(questions[0]))
         return [strategy.layouts(text, question, state_first) for question in questions], images
 
     def _plan(self, layout: Layout, images: Sequence[str] = ()) -> Plan:

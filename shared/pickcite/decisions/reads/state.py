@@ -1,12 +1,13 @@
 """The one way that a state (text, JSON or a chat history) is written for the model."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from pickcite.errors import InputError, PickciteError, UnsupportedError
+from pickcite.errors import InputError, UnsupportedError
+from pickcite.prompts import Message
 from pickcite.prompts.limits import check_input
 from pickcite.prompts.messages import ROLES, image_url
 
@@ -15,20 +16,8 @@ def state_text(state: object) -> str:
     """For what learns from states or compares them, which an image cannot be a part of."""
     text, images = text_and_images(state)
     if images:
-        raise UnsupportedError("Fitted classifiers and embeddings take only text; got an image.")
+        raise UnsupportedError("Only text can be taken here; got an image.")
     return text
-
-
-def texts_of(states: Iterable[object], what: str) -> list[str]:
-    """An error names its row, as `what` and a number."""
-    if isinstance(states, str):
-        raise InputError(f"Pass a list of texts, not one: {states!r:.60}.")
-    texts = []
-    for number, text in enumerate(map(text_or_error, states), 1):
-        if isinstance(text, PickciteError):
-            raise type(text)(f"{what} {number}: {text}")
-        texts.append(text)
-    return texts
 
 
 def text_and_images(state: object) -> tuple[str, list[str]]:
@@ -51,8 +40,7 @@ def _written(state: object) -> str:
     """Text stays as it is, OpenAI-format messages become a transcript, and the rest is JSON."""
     if isinstance(state, str):
         return state
-    messages: Any = state if isinstance(state, list | tuple) else [state]
-    if messages and all(map(_is_message, messages)):
+    if messages := messages_in(state):
         # One user message is the same input as its text, which is what a classifier is fitted on.
         if len(messages) == 1 and messages[0]["role"] == "user":
             return _content(messages[0])
@@ -60,12 +48,15 @@ def _written(state: object) -> str:
     return _json(state)
 
 
-def text_or_error(state: object) -> str | PickciteError:
-    """For a batch, in which a state that is bad, or already an error, fails alone."""
-    try:
-        return state if isinstance(state, PickciteError) else state_text(state)
-    except PickciteError as error:
-        return error
+def messages_in(state: object) -> list[Message]:
+    """Those of a state that is a chat, and otherwise none."""
+    messages: Any = state if isinstance(state, list | tuple) else [state]
+    return list(messages) if all(map(_is_message, messages)) else []
+
+
+def message_text(message: Message) -> str:
+    """What it says, without who says it."""
+    return text_and_images({"role": "user", "content": message.get("content")})[0]
 
 
 def _json(value: object) -> str:

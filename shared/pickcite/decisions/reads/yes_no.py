@@ -32,15 +32,17 @@ class YesNo:
     plain_no: Sequence[str] = ()
     yes: str = "Yes"
     no: str = "No"
-    examples: Sequence[tuple[str, bool]] = ()
-    """States with their answers, which the model is shown as earlier turns."""
+    examples: Sequence[tuple[str, bool | str]] = ()
+    """States with their answers or replies, which the model is shown as earlier turns."""
     in_doubt_yes: bool = False
     """Where a wrong no does the harm: shift towards yes as far as the plain cases allow."""
 
-    async def log_odds(self, reader: Reader, state: str) -> tuple[float | None, Usage]:
+    async def log_odds(
+        self, reader: Reader, state: str, *, remembered: bool = False
+    ) -> tuple[float | None, Usage]:
         """Those of yes, or None if the model would reply with neither yes nor no."""
         # One after the other, so that the examples are computed once and then found cached.
-        found, usage = await self._read(reader, state, constant=False)
+        found, usage = await self._read(reader, state, constant=remembered)
         return None if found is None else found + await self._shift(reader), usage
 
     async def probability(self, reader: Reader, state: str) -> tuple[float | None, Usage]:
@@ -90,9 +92,10 @@ class YesNo:
     def _turns(self) -> list[Message]:
         turns: list[Message] = []
         for state, answer in self.examples:
+            reply = answer if isinstance(answer, str) else self.yes if answer else self.no
             turns += [
                 {"role": "user", "content": state if turns else f"{self.request}\n\n{state}"},
-                {"role": "assistant", "content": self.yes if answer else self.no},
+                {"role": "assistant", "content": reply},
             ]
         return turns
 

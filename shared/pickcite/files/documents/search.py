@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from pickcite.files.documents.document import Document, Excerpt
-from pickcite.text.embeddings import Embed
+from pickcite.text.embeddings import Embedder
 from pickcite.text.passages import chunks
 from pickcite.text.search import Index
 
 
 class Search:
-    def __init__(self, documents: Sequence[Document], embed: Embed | None = None) -> None:
+    def __init__(self, documents: Sequence[Document], embed: Embedder | None = None) -> None:
         self.passages = [Excerpt(one, *chunk) for one in documents for chunk in chunks(one.text)]
         # A file's name often says what its passages leave unsaid.
         named = [f"{one.document.path.stem.replace('_', ' ')}\n{one.text}" for one in self.passages]

@@ -1,1 +1,0 @@
-"""A classifier as a pool of signals, and learning their weights from labelled examples."""

@@ -1,1 +1,0 @@
-"""The files that classifiers are saved in. Every version that was released must keep loading."""

@@ -1,0 +1,128 @@
+"""What the user wants now: the current subject of a conversation, and labels that are refused."""
+
+import pytest
+
+from pickcite import Classifier, MultiLabelClassifier
+from tests.fakes import FakeEngine
+
+ROUTES = {
+    "cancel": "Cancel a membership",
+    "invoice": "Invoices and receipts",
+    "password": "Reset a password",
+}
+EXAMPLES = {
+    "Please cancel my membership": "cancel",
+    "Cancel it today": "cancel",
+    "End my membership": "cancel",
+    "Send me the invoice": "invoice",
+    "I need a receipt": "invoice",
+    "The invoice is wrong": "invoice",
+    "I forgot my password": "password",
+    "Reset my password": "password",
+    "My password has expired": "password",
+}
+INVOICE = ["Could you send me a copy of my invoice?", "Here is the invoice, with a receipt for it."]
+
+
+def chat(*texts):
+    return [
+        {"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(texts)
+    ]
+
+
+def without_a_model(**options):
+    classifier = Classifier(model="never/loaded", labels=ROUTES, **options)
+    return classifier.fit(EXAMPLES, EXAMPLES.values(), max_reads=0)
+
+
+def test_without_a_model_a_new_subject_counts_and_a_short_reply_keeps_the_old():
+    classifier = without_a_model()
+    assert classifier.classify(chat(*INVOICE, "Also, I forgot my password.")).label == "password"
+    march = chat("I forgot my password", "It is reset.", INVOICE[0], "For which month?", "March")
+    found = classifier.explain([{"role": "system", "content": "Cancel with care."}, *march])
+    assert found.result.label == "invoice"
+    assert found.text == f"user: {INVOICE[0]}\nassistant: For which month?\nuser: March"
+
+
+def test_a_conversation_can_be_judged_whole_also_after_loading(tmp_path):
+    without_a_model(whole_conversation=True).save(tmp_path / "a.json")
+    loaded = Classifier.load(tmp_path / "a.json", model="never/loaded")
+    assert loaded.classify(chat(*INVOICE, "Also, I forgot my PIN.")).label == "invoice"
+
+
+def test_an_example_that_is_a_conversation_is_learnt_by_its_current_subject():
+    classifier = without_a_model().update([chat(*INVOICE, "Now close my whole account")], ["cancel"])
+    assert classifier.examples[-1] == ("Now close my whole account", "cancel")
+
+
+def attentive(prompt, reply):
+    """Goes by a label's word, until it is asked whether that is turned down."""
+    asked = prompt.rpartition("<|start|>user\n")[2].lower()
+    if asked.startswith("list:"):
+        are_topics = not any(word in asked for word in ("good", "formal", "angry"))
+        return 1000.0 if reply.endswith("o") == are_topics else 1.0
+    if asked.startswith("message:"):
+        message, _, topic = asked.partition("\ntopic: ")
+        word = topic.partition("<")[0].split()[0].removesuffix("s")
+        refused = any(f"{no} {word}" in message for no in ("not", "not rent me a", "n't want a"))
+        said = "U" if refused else "N" if word in message else "A"
+        return 1000.0 if reply == said else 1.0
+    if "label: " in asked:
+        applies = asked.partition("label: ")[2].split()[0] in asked.partition("\n")[0]
+        return 9.0 if reply.endswith("y") == applies else 1.0
+    text = asked.rpartition('input: "')[2]
+    first = min((*ROUTES, "angry"), key=lambda name: (text + name).index(name) * (name in text) or 999)
+    return 50.0 if first in text and first.startswith(reply.partition(': "')[2] or "?") else 1.0
+
+
+@pytest.mark.parametrize("none_of_these", [True, False])
+def test_a_label_that_is_ruled_out_gives_way_to_the_one_that_is_wanted(none_of_these):
+    classifier = Classifier(engine=FakeEngine(attentive), labels=ROUTES, none_of_these=none_of_these)
+    assert classifier.classify("Please cancel, I have no invoice").label == "cancel"
+    found = classifier.explain("Do not cancel, I forgot my password")
+    assert (found.result.label, found.result.candidates) == ("password", ["password"])
+    assert "ruled out: cancel" in str(found)
+
+
+def test_where_nothing_else_is_wanted_no_label_fits():
+    gated = Classifier(engine=FakeEngine(attentive), labels=ROUTES, none_of_these=True)
+    assert gated.classify("Do not cancel anything").reason == "no_match"
+    bound = Classifier(engine=FakeEngine(attentive), labels=ROUTES).classify("Do not cancel it")
+    assert bound.label != "cancel"
+    assert bound.confidence < 0.1
+
+
+def test_a_label_that_describes_a_message_is_never_ruled_out():
+    classifier = Classifier(engine=FakeEngine(attentive), labels=["angry", "calm"])
+    assert classifier.classify("I am not angry, I am furious").label == "angry"
+
+
+def test_of_several_labels_one_that_is_ruled_out_does_not_apply():
+    classifier = MultiLabelClassifier(engine=FakeEngine(attentive), labels=ROUTES)
+    assert classifier.classify("Do not cancel and send the invoice now").labels == ["invoice"]
+
+
+def test_a_message_with_no_negation_costs_no_further_read():
+    engine = FakeEngine(attentive)
+    classifier = Classifier(engine=engine, labels=ROUTES)
+    classifier.classify("Send the invoice")
+    engine.read_prompts.clear()
+    classifier.classify(chat("Please cancel it"))
+    assert len(engine.read_prompts) == 1
+
+
+@pytest.mark.parametrize("fitted", [False, True])
+def test_a_real_router_follows_what_the_user_wants_now(small_engine, minilm, fitted):
+    router = Classifier(engine=small_engine, labels=ROUTES, embeddings=minilm, none_of_these=True)
+    if fitted:
+        router.fit(EXAMPLES, EXAMPLES.values(), progress=False)
+    inputs = [
+        chat(*INVOICE, "Also, I forgot my password."),
+        chat(*INVOICE, "Now end my membership."),
+        chat(INVOICE[0], "For which month?", "March"),
+        "Do not cancel, I only need a receipt.",
+        "Please don't cancel anything.",
+        "I can't remember my password.",
+    ]
+    labels = [result.label for result in router.classify_all(inputs)]
+    assert labels == ["password", "cancel", "invoice", "invoice", None, "password"]
