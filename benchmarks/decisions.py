@@ -1,6 +1,5 @@
 """Routing accuracy, calibration and abstention, beside letters, MiniLM and semantic-router."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from statistics import mean, stdev
@@ -8,7 +7,7 @@ from statistics import mean, stdev
 from langchain_core.decisions import Noul, Score
 
 from benchmarks import peers
-from benchmarks.harness import Bench, MiniLM, Row, parser, seconds, share, shuffled
+from benchmarks.harness import Bench, MiniLM, Row, parser, share, shuffled
 from benchmarks.routing import OUT_OF_SCOPE, accuracy, classify, examples_of, labels_of
 from langchain_pickcite import Classifier, PickciteDecisions
 from pickcite.decisions.classifier.budget import MAX_READS

@@ -19,10 +19,14 @@ def rows_of(bench: Bench, name: str, split: str) -> list[Row]:
     return [row for row in shuffled(bench.rows(name, split)) if row["label"] != OUT_OF_SCOPE]
 
 
-def fitted(bench: Bench, labels: dict[str, str | None], examples: Sequence[Row], **more) -> Classifier:
+def fitted(
+    bench: Bench, labels: dict[str, str | None], examples: Sequence[Row], **more
+) -> Classifier:
     own = [row for row in examples if row["label"] in labels]
     classifier = Classifier(engine=bench.engine, labels=labels, embeddings=MiniLM(), **more)
-    return classifier.fit([row["text"] for row in own], [row["label"] for row in own], progress=False)
+    return classifier.fit(
+        [row["text"] for row in own], [row["label"] for row in own], progress=False
+    )
 
 
 def chats(bench: Bench, split: str, count: int) -> None:
@@ -59,16 +63,20 @@ def negations(bench: Bench, split: str, count: int) -> None:
     for kind, given in kinds.items():
         rows = [row for row in found if (bool(row["label"]), bool(row["ruled_out"])) == given]
         routes = [(row["top"] if row["answered"] else "", row) for row in rows]
-        print(
-            f"{kind}: right {share([route == row['label'] for route, row in routes])}, "
-            f"the ruled-out route {share([route == row['ruled_out'] != '' for route, row in routes])}"
-        )
+        right = share([route == row["label"] for route, row in routes])
+        taken = share([route == row["ruled_out"] != "" for route, row in routes])
+        print(f"{kind}: right {right}, the ruled-out route {taken}")
 
 
 def default(bench: Bench, split: str, count: int) -> None:
     """Three routers of three domains each. Half of the unrelated inputs are of other domains."""
     labels, rows = labels_of(bench, DOMAINS), rows_of(bench, DOMAINS, split)
-    outside = [r for name in (DOMAINS, "clinc150") for r in bench.rows(name, split) if r["label"] == OUT_OF_SCOPE]
+    outside = [
+        r
+        for name in (DOMAINS, "clinc150")
+        for r in bench.rows(name, split)
+        if r["label"] == OUT_OF_SCOPE
+    ]
     names, each = random.Random(0).sample(sorted(labels), 9), -(-count // 3)
     found: dict[str, list[bool]] = {"good": [], "out of scope": [], "of other domains": []}
     for number in range(3):
@@ -84,7 +92,9 @@ def default(bench: Bench, split: str, count: int) -> None:
             results = bench.run(f"{split}-default-{number}", some, partial(classify, router))
             found[kind] += [not result["answered"] for result in results]
     found["unrelated"] = found["out of scope"] + found["of other domains"]
-    print("the default is taken by:", *(f"{k} {share(one)}" for k, one in found.items()), sep="\n  ")
+    print(
+        "the default is taken by:", *(f"{k} {share(one)}" for k, one in found.items()), sep="\n  "
+    )
 
 
 def drift(bench: Bench, split: str, count: int) -> None:
@@ -108,7 +118,11 @@ def drift(bench: Bench, split: str, count: int) -> None:
             batches = (usual[: BATCH - len(odd)] + odd, usual[:BATCH], skewed[:BATCH])
             for kind, batch in zip(alarms, batches, strict=True):
                 alarms[kind].append(classifier.drift([row["text"] for row in batch]).alarm)
-        print(f"drift, {name}, {each} examples a label:", *(f"{k} {share(one)}" for k, one in alarms.items()), sep="\n  ")
+        print(
+            f"drift, {name}, {each} examples a label:",
+            *(f"{k} {share(one)}" for k, one in alarms.items()),
+            sep="\n  ",
+        )
 
 
 def main() -> None:

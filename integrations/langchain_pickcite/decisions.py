@@ -36,7 +36,7 @@ class Diagnostics(BaseModel):
     argmax_is_label: bool
     """Whether the model's likeliest first token starts a label."""
     confidence: float
-    """The top probability times the label mass, or a classifier's. Given here for yes/no questions too."""
+    """The top probability times the label mass, or a classifier's. Also for yes/no questions."""
     input_tokens: int
     output_tokens: int
     cached_tokens: int | None
@@ -144,7 +144,8 @@ def _labels(name: str, question: Question, classifier: Classifier) -> dict[str, 
             return {option: known[word] for option, word in zip(options, spelling, strict=True)}
     wanted = " or ".join(str(list(spelling)) for spelling in spellings)
     raise InputError(
-        f"Question {name!r} needs a classifier with the labels {wanted:.300}; got {[*known]!s:.300}."
+        f"Question {name!r} needs a classifier with the labels {wanted:.300}; "
+        f"got {[*known]!s:.300}."
     )
 
 

@@ -276,3 +276,21 @@ def test_a_saved_classifier_is_updated_explained_and_given_a_threshold(run):
     rain, odd = table(run(engine(), "classify", "in.csv", *options)[1])
     assert (rain["predicted"], odd["reason"]) == ("weather", "unsure")
     assert 'weather: "Will it rain in' in rain["explanation"]
+
+
+def test_classify_says_at_its_end_whether_the_inputs_have_drifted(run):
+    texts, teams = tickets()
+    Path("train.csv").write_text(
+        "\n".join(["text,label", *map(",".join, zip(texts, teams, strict=True))])
+    )
+    run(engine(), "fit", "train.csv", "--max-reads=0", "--without-texts", "-o", "teams.json")
+    assert "kettle" not in Path("teams.json").read_text()
+    Path("old.csv").write_text("\n".join(["text", *texts[::2]]))
+    Path("new.csv").write_text(
+        "\n".join(["text", *texts[::2], *(f"Will it rain in town {n}?" for n in range(20))])
+    )
+    assert "No drift" in run(engine(), "classify", "old.csv", "--classifier=teams.json")[2]
+    status, printed, said = run(engine(), "classify", "new.csv", "--classifier=teams.json")
+    assert (status, len(table(printed))) == (0, 80)
+    assert "not like the examples" in said
+    assert "Will it rain" in said

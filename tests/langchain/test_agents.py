@@ -51,16 +51,21 @@ def calls(name, **arguments):
     return AIMessage("", tool_calls=[{"name": name, "args": arguments, "id": "1"}])
 
 
-def offered(router, messages):
+def offered(router, messages, tool_choice=None):
     """The names of the tools that reach the model."""
     seen = []
+
+    @wrap_model_call
+    def force(request, handler):
+        return handler(request.override(tool_choice=tool_choice))
 
     @wrap_model_call
     def watch(request, handler):
         seen.extend(one.name for one in request.tools)
         return handler(request)
 
-    create_agent(says("Fine."), TOOLS, middleware=[router, watch]).invoke({"messages": messages})
+    agent = create_agent(says("Fine."), TOOLS, middleware=[force, router, watch])
+    agent.invoke({"messages": messages})
     return seen
 
 
@@ -113,6 +118,28 @@ def test_with_none_above_no_tool_is_offered_when_none_is_needed():
     engine = FakeEngine(prefers({"Thanks": "none_of_these"}.get))
     assert offered(ToolRouterMiddleware(engine=engine, none_above=0.4), ["Thanks"]) == []
     assert len(offered(ToolRouterMiddleware(engine=engine), ["Thanks"])) == 3
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        "set_alarm",
+        {"type": "function", "function": {"name": "set_alarm"}},
+        {"type": "tool", "name": "set_alarm"},
+    ],
+)
+def test_a_forced_tool_stays(choice):
+    router = ToolRouterMiddleware(
+        engine=FakeEngine(prefers({"Time?": "get_time"}.get)), max_tools=1
+    )
+    assert offered(router, ["Time?"], choice) == ["get_time", "set_alarm"]
+
+
+def test_a_file_in_the_history_is_named_to_the_router():
+    engine, pdf = FakeEngine(), {"type": "file", "base64": "JVBE", "mime_type": "application/pdf"}
+    history = [HumanMessage([{"type": "text", "text": "Send this to Ana."}, pdf])]
+    assert len(offered(ToolRouterMiddleware(engine=engine), history)) == 3
+    assert any("[application/pdf attached]" in prompt for prompt in engine.read_prompts)
 
 
 async def test_the_selection_is_traced_and_stays_out_of_the_stream():

@@ -54,7 +54,9 @@ def test_a_real_model_finds_what_stands_past_its_limit(minilm, as_function):
     from sentence_transformers import SentenceTransformer
 
     embedder = Embedder.of(minilm if as_function else SentenceTransformer(EMBEDDER))
-    texts = [FILLER + ending * 8 for ending in ("Tickets cost ten euros. ", "Dogs may travel free. ")]
+    texts = [
+        FILLER + ending * 8 for ending in ("Tickets cost ten euros. ", "Dogs may travel free. ")
+    ]
     assert np.allclose(*embedder.plain(texts), atol=1e-5)
     fares, dogs = Index(texts, embedder).by_meaning("Can I bring a puppy?")
     assert dogs > fares + 0.02

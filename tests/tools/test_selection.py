@@ -89,7 +89,9 @@ async def test_with_embeddings_only_a_shortlist_is_read():
 
 @pytest.mark.parametrize("later", [[], [{"role": "assistant", "content": "Now?"}, *user("Yes")]])
 async def test_a_tool_that_is_much_the_nearest_is_kept_whatever_the_model_says(later):
-    chosen = await selector(native("tool_000"), embeddings=embed).select([*user("go"), *later], TOOLS)
+    chosen = await selector(native("tool_000"), embeddings=embed).select(
+        [*user("go"), *later], TOOLS
+    )
     assert {"tool_777", "tool_000"} <= chosen.keys()
 
 

@@ -51,7 +51,9 @@ def test_a_conversation_can_be_judged_whole_also_after_loading(tmp_path):
 
 
 def test_an_example_that_is_a_conversation_is_learnt_by_its_current_subject():
-    classifier = without_a_model().update([chat(*INVOICE, "Now close my whole account")], ["cancel"])
+    classifier = without_a_model().update(
+        [chat(*INVOICE, "Now close my whole account")], ["cancel"]
+    )
     assert classifier.examples[-1] == ("Now close my whole account", "cancel")
 
 
@@ -71,13 +73,17 @@ def attentive(prompt, reply):
         applies = asked.partition("label: ")[2].split()[0] in asked.partition("\n")[0]
         return 9.0 if reply.endswith("y") == applies else 1.0
     text = asked.rpartition('input: "')[2]
-    first = min((*ROUTES, "angry"), key=lambda name: (text + name).index(name) * (name in text) or 999)
+    first = min(
+        (*ROUTES, "angry"), key=lambda name: (text + name).index(name) * (name in text) or 999
+    )
     return 50.0 if first in text and first.startswith(reply.partition(': "')[2] or "?") else 1.0
 
 
 @pytest.mark.parametrize("none_of_these", [True, False])
 def test_a_label_that_is_ruled_out_gives_way_to_the_one_that_is_wanted(none_of_these):
-    classifier = Classifier(engine=FakeEngine(attentive), labels=ROUTES, none_of_these=none_of_these)
+    classifier = Classifier(
+        engine=FakeEngine(attentive), labels=ROUTES, none_of_these=none_of_these
+    )
     assert classifier.classify("Please cancel, I have no invoice").label == "cancel"
     found = classifier.explain("Do not cancel, I forgot my password")
     assert (found.result.label, found.result.candidates) == ("password", ["password"])

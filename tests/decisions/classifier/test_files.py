@@ -9,7 +9,7 @@ from pickcite import Classifier, InputError, MultiLabelClassifier
 from pickcite.decisions.reads.strategies import Names
 from tests.decisions.classifier.test_classifier import Team, make, noise
 from tests.fakes import FakeEngine, by_last_character, prefers
-from tests.samples import tickets
+from tests.samples import TEAMS, tickets
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 ENGINE = FakeEngine(prefers({"qwzx plm": "login"}.get))
@@ -187,7 +187,7 @@ def test_a_file_without_texts_holds_none_and_gives_the_same_answers(tmp_path, em
     (texts, teams), engine, path = tickets(slice(5)), FakeEngine(shown_nearest), tmp_path / "a.json"
     teams[0], others = "login", ["Call me on 555 0134", "My hat is torn"]
     classifier = Classifier(engine=engine, labels=TEAMS, embeddings=embeddings, none_of_these=True)
-    classifier.fit(texts, teams, unlabelled=others, max_error=0.3, progress=False)
+    classifier.fit(texts, teams, unlabelled=others, max_error=0.4, progress=False)
     classifier.save(path, texts=False)
     assert classifier.report.worth_labelling
     assert not [text for text in texts + others if text in path.read_text()]

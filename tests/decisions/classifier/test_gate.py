@@ -29,7 +29,9 @@ def texts(letters, start, stop):
 
 def fitted(looseness=1.0, count=80, **options):
     examples = texts(LABELS, 0, count)
-    classifier = Classifier(model="never/loaded", labels=LABELS, embeddings=clusters(looseness), **options)
+    classifier = Classifier(
+        model="never/loaded", labels=LABELS, embeddings=clusters(looseness), **options
+    )
     return classifier.fit(examples, [text[0] for text in examples], max_reads=0)
 
 
@@ -37,7 +39,9 @@ def fitted(looseness=1.0, count=80, **options):
 def test_it_passes_inputs_like_the_examples_however_loose_they_are_and_few_others(looseness):
     classifier = fitted(looseness, none_of_these=True)
     good, others = (
-        np.mean([one.reason == "no_match" for one in classifier.classify_all(texts(some, 100, 500))])
+        np.mean(
+            [one.reason == "no_match" for one in classifier.classify_all(texts(some, 100, 500))]
+        )
         for some in (LABELS, "klmnopqrstuvwxyz")
     )
     assert good <= 0.08

@@ -444,7 +444,10 @@ async def _familiar_of(task: Task, fitted: Fitted, examples: Examples) -> Famili
     """An older file has the examples, but not their sums."""
     rows = Rows.of(examples, task.options(with_none=True), several=False)
     vectors = await task.vectors([*rows.texts, *UNRELATED], fitted.form.literal)
-    rows.measures[task.vector_name], unrelated = vectors[: len(rows.texts)], vectors[len(rows.texts) :]
+    rows.measures[task.vector_name], unrelated = (
+        vectors[: len(rows.texts)],
+        vectors[len(rows.texts) :],
+    )
     return Familiar.of(rows, task.vector_name, fitted.pool.labels, floor_of(unrelated))
 
 

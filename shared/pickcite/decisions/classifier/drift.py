@@ -69,8 +69,10 @@ class Familiar(Stored):
         odd = [row for row in np.argsort(scores.max(axis=1)) if ranks[row] < UNFAMILIAR]
         clusters = np.zeros(len(odd), dtype=np.intp)
         if len(odd) > 1:
+            # Inputs belong together if they are more like two of one label than like any two.
+            apart = 1 - (self.alike + float(self.centre @ self.centre)) / 2
             clusters = AgglomerativeClustering(
-                None, metric="precomputed", linkage="average", distance_threshold=1 - self.alike
+                None, metric="precomputed", linkage="average", distance_threshold=apart
             ).fit_predict(1 - vectors[odd] @ vectors[odd].T)
         groups = []
         for cluster in np.unique(clusters):

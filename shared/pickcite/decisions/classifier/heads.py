@@ -65,7 +65,7 @@ class Head(Stored):
 
     @classmethod
     def whitened(cls, rows: Vectors, truth: Indices) -> Self:
-        """A regression on standardised, half whitened rows, where a few directions drown the rest."""
+        """A regression on half whitened rows, in which a few directions would drown the rest."""
         from threadpoolctl import threadpool_limits
 
         mean, spread = rows.mean(axis=0), np.maximum(rows.std(axis=0), _TINY)

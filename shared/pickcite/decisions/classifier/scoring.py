@@ -1,4 +1,4 @@
-"""How a classifier that is ready decides about inputs: cheap signals first, the model if need be."""
+"""How a classifier decides about inputs: cheap signals first, and the model if need be."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace

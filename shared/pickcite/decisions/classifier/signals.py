@@ -69,7 +69,7 @@ class Signal(Protocol):
     """Whether `measure` gives features, from which a fit learns the scores."""
 
     def measure(self, input: Input) -> ArrayLike | Awaitable[ArrayLike]:
-        """A score for each of `input.labels`, on the scale of log-probabilities. It may be async."""
+        """A score for each of `input.labels`, scaled as log-probabilities. It may be async."""
 
     def learn(self, measures: Vectors, truth: Indices) -> Head:
         return Head.regression(measures, truth)
