@@ -47,6 +47,7 @@ async def weights(bench: Bench) -> dict[str, object]:
         beside.append(fit_weights(scores, _truth(labels, examples))[1])
     return {
         "sharpness": sharpness,
+        "names_weight": _likeliest([(scores[..., 1:], truth) for scores, truth in both])[0],
         "pooled": {SIMILARITY: near_weight / sharpness, NAMES: names_weight},
         "similarity_weight": mean(beside),
         "unrelated": float(np.median(outside)),

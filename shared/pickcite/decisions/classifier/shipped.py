@@ -11,6 +11,8 @@ class ClassifierFits(BaseModel):
     """The log-odds that a label gains for each unit of nearness."""
     pooled: dict[str, float]
     """The weights of the similarity and of the model's read, where there are both."""
+    names_weight: float
+    """That of the model's read where there are no embeddings, from which a fit starts."""
     similarity_weight: float
     """That of the similarity beside a regression on examples, from which a fit starts."""
     unrelated: float

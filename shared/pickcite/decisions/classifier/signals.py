@@ -171,11 +171,8 @@ class Names(Signal):
     strategy: str | ReadStrategy
     state_first: bool
     exact: bool = True
+    weight: float = 1.0
     name, cost = NAMES, 1
-
-    @property
-    def weight(self) -> float:  # type: ignore[override]
-        return shipped().pooled[NAMES]
 
     async def measure(self, input: Input) -> ArrayLike:
         # Where the likeliest label is ruled out, an unlikely one takes its place.

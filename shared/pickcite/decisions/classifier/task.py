@@ -12,6 +12,7 @@ from pickcite.decisions.classifier.conversations import current_turns, user_turn
 from pickcite.decisions.classifier.gate import CONSTANT, FITS, LABELS
 from pickcite.decisions.classifier.heads import Head, Stored
 from pickcite.decisions.classifier.labels import NO_MATCH, Labels
+from pickcite.decisions.classifier.shipped import shipped
 from pickcite.decisions.classifier.signals import Input, Signal
 from pickcite.decisions.reads.questions import Option, Question
 from pickcite.decisions.reads.reader import Reader
@@ -95,13 +96,14 @@ class Task:
         asked = Question("choice", self.settings.instructions, self.options(form.offers_none))
         strategy = form.strategy or self.settings.strategy or "names"
         topic = INSTRUCTIONS if self.several else asked.instructions
+        weight = shipped().pooled[signals.NAMES] if self.embedder else shipped().names_weight
         found: list[Signal] = [
             signals.Vector(self.vector_name),
             *([signals.Similarity(form.similarity)] if form.similarity else []),
             signals.Tokens(self.source, topic, form.tokens, form.state_first),
             signals.Applies(self.source, asked)
             if self.several
-            else signals.Names(self.source, asked, strategy, form.state_first, exact),
+            else signals.Names(self.source, asked, strategy, form.state_first, exact, weight),
             *self.own,
         ]
         return {signal.name: signal for signal in found}
