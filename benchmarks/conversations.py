@@ -69,10 +69,14 @@ def replying(rows: Sequence[Row], split: str) -> list[Row]:
     for row in rows:
         turns = _exchanges(chance, rows, row, chance.choice((0, 1)), split)
         turns.append(_turn("user", row["text"]))
-        for asked, reply in chance.sample(_half(_REPLIES, split), chance.choice((1, 1, 2))):
+        for asked, reply in chance.sample(replies(split), chance.choice((1, 1, 2))):
             turns += [_turn("assistant", asked), _turn("user", reply)]
         made.append(row | {"text": turns, "alone": row["text"]})
     return made
+
+
+def replies(split: str) -> Sequence[tuple[str, str]]:
+    return _half(_REPLIES, split)
 
 
 def _exchanges(

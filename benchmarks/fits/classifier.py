@@ -6,7 +6,7 @@ import json
 from importlib.resources import files
 from pathlib import Path
 
-from benchmarks.fits import drift, gate, similarity
+from benchmarks.fits import drift, gate, replies, similarity
 from benchmarks.harness import Bench, parser
 from pickcite.decisions.classifier.shipped import shipped
 
@@ -30,6 +30,7 @@ def main() -> None:
     with bench.engine:
         write(**asyncio.run(similarity.weights(bench)))
         write(**similarity.pull(arguments.data))
+        write(**asyncio.run(replies.weights(bench)))
         cases = asyncio.run(gate.cases(bench))
     small = argparse.Namespace(**vars(arguments) | {"model": arguments.small})
     bench = Bench.open(small).keeping_reads()

@@ -94,7 +94,7 @@ class Gate(Stored):
     def log_odds(self, findings: Mapping[str, float], with_model: bool) -> float:
         line = (self.asked if FITS in findings else self.full) if with_model else self.quick
         assert line is not None
-        return _sum(line, findings)
+        return log_odds_of(line, findings)
 
     def lenient_to(self, good: Sequence[Mapping[str, float]]) -> Self:
         """Moved as far as it takes to pass inputs like these, of which it has learnt nothing."""
@@ -102,7 +102,9 @@ class Gate(Stored):
         def moved(line: Line | None) -> Line | None:
             if line is None:
                 return None
-            odds = [_sum(line, one) for one in good if line.keys() - {CONSTANT} <= one.keys()]
+            odds = [
+                log_odds_of(line, one) for one in good if line.keys() - {CONSTANT} <= one.keys()
+            ]
             # A new input lies above the k-th highest of n with a chance of k in n + 1.
             rank = max(1, math.floor(GOOD_LOST * (len(odds) + 1)))
             excess = max(0.0, sorted(odds)[-rank]) if odds else 0.0
@@ -135,7 +137,7 @@ def question_about(option: Option) -> str:
     return f"{_ASKED.format(option, '')}\n\n{_FITS.request}"
 
 
-def _sum(line: Line, findings: Mapping[str, float]) -> float:
+def log_odds_of(line: Line, findings: Mapping[str, float]) -> float:
     return sum(
         weight * (1 if name == CONSTANT else findings[name]) for name, weight in line.items()
     )

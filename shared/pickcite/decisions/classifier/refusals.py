@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from pickcite.decisions.classifier.pool import Judgement
 from pickcite.decisions.classifier.signals import Input
+from pickcite.decisions.classifier.topics import are_topics
 from pickcite.decisions.reads.questions import Option
 from pickcite.decisions.reads.reader import Reader
 from pickcite.decisions.reads.yes_no import YesNo
@@ -19,7 +20,6 @@ LONGEST = 1000
 """In characters. A longer text is a document, which nearly always has a negation somewhere."""
 
 _TRIED = 4
-_LISTED = 8
 _SHOWN = 'Message: "{}"\nTopic: {}'
 _EXAMPLES = [
     ("I don't want a taxi, I want to hire a bike.", "taxi - Order a taxi", "Unwanted"),
@@ -68,29 +68,6 @@ _SPOKEN_OF = replace(
     yes="Needed",
     no="Absent",
 )
-# "Don't bother me" turns down neither `english` nor `angry`, though a model may say so.
-_ARE_TOPICS = YesNo(
-    "Label each list as Topics (things that a person can ask for or ask about) or Traits (they "
-    "describe a message itself: its tone, language, kind or rating).",
-    ["List: payments, shipping, account", "List: book, cancel"],
-    ["List: good, bad", "List: formal, casual"],
-    yes="Topics",
-    no="Traits",
-    examples=[
-        (f"List: {listed}", are_topics)
-        for listed, are_topics in {
-            "taxi, bike_hire, timetable": True,
-            "happy, unhappy": False,
-            "repairs, rent, keys": True,
-            "Spanish, Dutch, Italian": False,
-            "minor, major, critical": False,
-            "hr_team, legal_team": True,
-            "safe, offensive, advert": False,
-            "pause, upgrade": True,
-            "0, 1, 2, 3": False,
-        }.items()
-    ],
-)
 
 
 def may_refuse(text: str) -> bool:
@@ -115,9 +92,9 @@ class Refusals:
             return judgement
 
     async def _can_tell(self) -> bool:
-        listed = ", ".join(option.name for option in self.options[:_LISTED])
-        odds, _ = await _ARE_TOPICS.log_odds(self.reader, f"List: {listed}", remembered=True)
-        return odds is not None and odds > 0 and await _UNWANTED.is_understood(self.reader)
+        # "Don't bother me" turns down neither `english` nor `angry`, though a model may say so.
+        is_askable = await are_topics(self.reader, self.options)
+        return is_askable and await _UNWANTED.is_understood(self.reader)
 
     async def _of_several(self, judgement: Judgement, threshold: float) -> Judgement:
         found, ruled_out = judgement.probabilities.copy(), []

@@ -27,6 +27,10 @@ class ClassifierFits(BaseModel):
     """The model's log-odds for "none of these" say nothing below these."""
     settled: float
     """Past these log-odds of the gate, the model's yes or no would hardly ever change its side."""
+    requests: dict[str, dict[str, float]]
+    """The weights that tell a new request from a reply, by what there is to go by."""
+    clearly_near: dict[str, float]
+    """An exchange that names no subject is seldom nearer than this to a label, by signal."""
     drift_level: float
     """The p-value below which a batch raises an alarm."""
 

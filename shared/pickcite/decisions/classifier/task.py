@@ -1,17 +1,18 @@
 """What a classifier was given, and the signals and inputs that follow from it."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pickcite.decisions.classifier import signals
-from pickcite.decisions.classifier.conversations import current_turns, user_turns
-from pickcite.decisions.classifier.gate import CONSTANT, FITS, LABELS
+from pickcite.decisions.classifier.conversations import Subjects, user_turns
+from pickcite.decisions.classifier.gate import CONSTANT, FITS, LABELS, UNRELATED, floor_of
 from pickcite.decisions.classifier.heads import Head, Stored
-from pickcite.decisions.classifier.labels import NO_MATCH, Labels
+from pickcite.decisions.classifier.labels import NO_MATCH, Labels, label_texts
 from pickcite.decisions.classifier.shipped import shipped
 from pickcite.decisions.classifier.signals import Input, Signal
 from pickcite.decisions.reads.questions import Option, Question
@@ -116,17 +117,31 @@ class Task:
         if (messages := messages_in(state)) and not (whole or self.settings.whole_conversation):
             must_read = with_model and len(user_turns(messages)) > 1
             reader = Reader(await self.source.aget()) if must_read else None
-            state, usage = await current_turns(messages, reader)
+            subjects = Subjects(reader, self.labels.options, self.vector_name, self.nearness)
+            state, usage = await subjects.current(messages)
             text, images = text_and_images(state)
         return Input(text, state=state if images else None, usage=usage, asked=must_read)
 
     async def vectors(self, texts: Sequence[str], literal: bool = False) -> Vectors:
         """Embeddings, or without them n-grams."""
-        embed: Callable[[Sequence[str]], Vectors] = signals.ngrams
-        if self.embedder:
-            embed = self.embedder.plain if literal else self.embedder.queries
+        embed = self.embedder.plain if literal and self.embedder else self._embed
         parts = [
             await asyncio.to_thread(embed, texts[start : start + _EMBEDDED_AT_ONCE])
             for start in range(0, len(texts), _EMBEDDED_AT_ONCE)
         ]
         return np.concatenate(parts) if parts else np.empty((0, 0), dtype=np.float32)
+
+    def nearness(self, text: str) -> float:
+        """To the nearest label's own words."""
+        return float(self._near.scores(self._embed([text])).max())
+
+    @cached_property
+    def _near(self) -> Head:
+        own = [label_texts(option) for option in self.labels.options]
+        owners = np.repeat(np.arange(len(own)), list(map(len, own)))
+        texts = self._embed([text for some in own for text in some])
+        whole = texts[np.unique(owners, return_index=True)[1]]
+        return Head.nearness(whole, texts, owners, floor_of(self._embed(UNRELATED)))
+
+    def _embed(self, texts: Sequence[str]) -> Vectors:
+        return self.embedder.queries(texts) if self.embedder else signals.ngrams(texts)
