@@ -13,7 +13,7 @@ from benchmarks.fits import sets
 from benchmarks.harness import Bench
 from pickcite.concurrency import gather
 from pickcite.decisions import Reader
-from pickcite.decisions.classifier.conversations import NEAR, READ, WORDS, Subjects, kind_of
+from pickcite.decisions.classifier.conversations import NEAR, QUESTIONS, WORDS, Subjects, kind_of
 from pickcite.decisions.classifier.gate import CONSTANT
 from pickcite.decisions.classifier.labels import Labels
 from pickcite.decisions.classifier.task import INSTRUCTIONS, Settings, Task
@@ -101,16 +101,17 @@ async def weights(bench: Bench) -> dict[str, object]:
             batch = pairs[start : start + 16]
             found += await gather(one.findings(*case[:2]) for one, case in batch)
         space = tasks[0].vector_name
-        for told in ([WORDS, NEAR, READ], [WORDS, NEAR]):
+        for asked in ([*QUESTIONS], *([one] for one in QUESTIONS), []):
+            told = [WORDS, NEAR, *asked]
             table = np.array([[one[name] for name in told] for one, _ in found])
             model = LogisticRegression(C=100, class_weight="balanced").fit(table, is_request)
             line = dict(zip(told, model.coef_[0].tolist(), strict=True))
-            lines[kind_of(space, READ in told)] = line | {CONSTANT: float(model.intercept_[0])}
+            lines[kind_of(space, told)] = line | {CONSTANT: float(model.intercept_[0])}
             folds = np.arange(len(table)) % len(cases) % 8
             splits = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(8)]
             right = cross_val_predict(model, table, is_request, cv=splits) == is_request
             shares = f"{right[is_request].mean():.0%} and {right[~is_request].mean():.0%}"
-            print(f"{kind_of(space, READ in told)} finds, of requests and replies: {shares}")
+            print(f"{kind_of(space, told)} finds, of requests and replies: {shares}")
         idle = (
             task.nearness(f"{one[0]} {one[1]}")
             for task, one in zip(tasks, cases * 4, strict=True)

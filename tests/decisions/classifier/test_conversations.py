@@ -63,6 +63,8 @@ def attentive(prompt, reply):
     if asked.startswith("list:"):
         are_topics = not any(word in asked for word in ("good", "formal", "angry"))
         return 1000.0 if reply.endswith("o") == are_topics else 1.0
+    if asked.startswith("assistant:"):
+        return 1000.0 if reply == ("D" if "later" in asked or "fine" in asked else "A") else 1.0
     if asked.startswith("message:"):
         message, _, topic = asked.partition("\ntopic: ")
         word = topic.partition("<")[0].split()[0].removesuffix("s")
@@ -77,6 +79,31 @@ def attentive(prompt, reply):
         (*ROUTES, "angry"), key=lambda name: (text + name).index(name) * (name in text) or 999
     )
     return 50.0 if first in text and first.startswith(reply.partition(': "')[2] or "?") else 1.0
+
+
+OFFER = "Shall I cancel a membership too?"
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply", "judged"),
+    [
+        ("For which month?", "March", INVOICE[0]),
+        (OFFER, "yes", f"assistant: {OFFER}\nuser: yes"),
+        (OFFER, "no", INVOICE[0]),
+        (OFFER, "later", INVOICE[0]),
+    ],
+)
+def test_a_reply_counts_only_where_it_takes_up_a_subject(asked, reply, judged):
+    classifier = Classifier(engine=FakeEngine(attentive), labels=ROUTES)
+    assert classifier.explain(chat("Reset it", "Done.", INVOICE[0], asked, reply)).text == judged
+
+
+def test_a_reply_always_counts_for_its_tone_and_so_does_a_tools_result():
+    mood = Classifier(engine=FakeEngine(attentive), labels=["angry", "calm"])
+    assert mood.explain(chat(INVOICE[0], "Which one?", "Idiot")).text.endswith("user: Idiot")
+    turns = [*chat(INVOICE[0], "Which one?", "March"), {"role": "tool", "content": "Locked"}]
+    found = Classifier(engine=FakeEngine(attentive), labels=ROUTES).explain(turns)
+    assert found.text.endswith("tool: Locked")
 
 
 @pytest.mark.parametrize("none_of_these", [True, False])

@@ -104,8 +104,13 @@ class YesNo:
 class WayOut(YesNo):
     """A request with a way out, which is the word `no`. Any other reply counts as yes."""
 
+    async def is_understood(self, reader: Reader) -> bool:
+        """A model that was trained for decisions writes no reply."""
+        return not reader.engine.decider and await super().is_understood(reader)
+
     async def _read(self, reader: Reader, state: str, constant: bool) -> tuple[float, Usage]:
-        content = f"{state}\n\n{self.request}"
+        content = state if self.examples else f"{state}\n\n{self.request}"
+        reader = replace(reader, history=[*reader.history, *self._turns()])
         no, usage = await reader.chance_of(self.no, content, remembered=constant)
         return _log(-math.expm1(no)) - no, usage
 
