@@ -124,7 +124,15 @@ def test_an_overlong_example_is_named_before_anything_is_read():
 def test_the_default_survives_a_fit_without_such_examples():
     texts, teams = tickets(slice(3))
     said = dict(zip(texts, teams, strict=True)) | {"Money back now!": "billing"}
-    classifier = make(lambda text: said.get(text, "none_of_these"), none_of_these=True)
+    names = prefers(lambda text: said.get(text, "none_of_these"))
+
+    def weigh(prompt, reply):
+        if "about this topic?" not in prompt:
+            return names(prompt, reply)
+        fits = any(text in prompt for text in (*said, "pea soup"))
+        return 500.0 if reply == "NY"[fits] else 1.0
+
+    classifier = Classifier(engine=FakeEngine(weigh), labels=TEAMS, none_of_these=True)
     classifier.fit(texts, teams, progress=False)
     odd, reworded = classifier.classify_all(["Why do leaves turn red?", "Money back now!"])
     assert (odd.reason, reworded.label) == ("no_match", "billing")

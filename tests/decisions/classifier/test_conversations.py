@@ -52,9 +52,9 @@ def test_a_conversation_can_be_judged_whole_also_after_loading(tmp_path):
 
 def test_an_example_that_is_a_conversation_is_learnt_by_its_current_subject():
     classifier = without_a_model().update(
-        [chat(*INVOICE, "Now close my whole account")], ["cancel"]
+        [chat(*INVOICE, "Now cancel my whole membership")], ["cancel"]
     )
-    assert classifier.examples[-1] == ("Now close my whole account", "cancel")
+    assert classifier.examples[-1] == ("Now cancel my whole membership", "cancel")
 
 
 def attentive(prompt, reply):

@@ -184,7 +184,7 @@ def test_what_a_released_file_had_read_is_not_read_again():
 
 @pytest.mark.parametrize("embeddings", [None, letters])
 def test_a_file_without_texts_holds_none_and_gives_the_same_answers(tmp_path, embeddings):
-    (texts, teams), engine, path = tickets(slice(5)), FakeEngine(shown_nearest), tmp_path / "a.json"
+    (texts, teams), engine, path = tickets(), FakeEngine(shown_nearest), tmp_path / "a.json"
     teams[0], others = "login", ["Call me on 555 0134", "My hat is torn"]
     classifier = Classifier(engine=engine, labels=TEAMS, embeddings=embeddings, none_of_these=True)
     classifier.fit(texts, teams, unlabelled=others, max_error=0.4, progress=False)

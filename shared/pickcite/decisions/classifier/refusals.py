@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
+from pickcite import concurrency
 from pickcite.decisions.classifier.pool import Judgement
 from pickcite.decisions.classifier.signals import Input
 from pickcite.decisions.classifier.topics import are_topics
@@ -19,7 +20,7 @@ from pickcite.text.negation import has_negation
 LONGEST = 1000
 """In characters. A longer text is a document, which nearly always has a negation somewhere."""
 
-_TRIED = 4
+_TRIED = 8
 _SHOWN = 'Message: "{}"\nTopic: {}'
 _EXAMPLES = [
     ("I don't want a taxi, I want to hire a bike.", "taxi - Order a taxi", "Unwanted"),
@@ -105,16 +106,14 @@ class Refusals:
         return replace(judgement, probabilities=found, ruled_out=tuple(ruled_out))
 
     async def _of_one(self, judgement: Judgement, gated: bool) -> Judgement:
-        """If the likeliest is ruled out, the next that is asked for takes its place."""
+        """If the likeliest is ruled out, the one that is most clearly asked for takes its place."""
         ranked = np.argsort(-judgement.probabilities[: judgement.labels], kind="stable").tolist()
         if (unwanted := await self._odds(_UNWANTED, ranked[0])) <= 0:
             return judgement
+        needed = await concurrency.gather(map(self._needed, ranked[1:_TRIED]))
         passed, wanted = ranked[:1], -unwanted
-        for place, label in enumerate(ranked[1:_TRIED], 1):
-            odds = -await self._odds(_UNWANTED, label)
-            if odds > 0 and (odds := min(odds, await self._odds(_SPOKEN_OF, label))) > 0:
-                passed, wanted = ranked[:place], odds
-                break
+        if needed and max(needed) > 0:
+            passed, wanted = ranked[: 1 + int(np.argmax(needed))], max(needed)
         found = judgement.probabilities.copy()
         found[judgement.labels :] = 0
         if len(passed) < judgement.labels:
@@ -127,6 +126,11 @@ class Refusals:
             trust=float(expit(wanted)),
             ruled_out=(ranked[0],),
         )
+
+    async def _needed(self, label: int) -> float:
+        """The log-odds that it is, against the likelier of being unwanted and not spoken of."""
+        odds = -await self._odds(_UNWANTED, label)
+        return min(odds, await self._odds(_SPOKEN_OF, label)) if odds > 0 else odds
 
     async def _odds(self, asked: YesNo, label: int) -> float:
         shown = _SHOWN.format(" ".join(self.input.text.split()), self.options[label])
