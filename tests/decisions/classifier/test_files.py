@@ -34,6 +34,7 @@ SAVED = [
     ("v1-promise", "nearest", None, FakeEngine(shown_nearest)),
     ("v2", "embeddings", letters, ENGINE),
     ("v2", "tokens", None, FakeEngine(by_last_character)),
+    ("v3", "embeddings", letters, ENGINE),
 ]
 
 
@@ -61,10 +62,11 @@ def test_a_version_1_file_can_be_updated_and_keeps_its_promise():
     assert max(result.probabilities, key=result.probabilities.get) == "weather"
 
 
-def test_a_released_multi_label_file_gives_the_answers_that_it_gave():
-    expected = json.loads((FIXTURES / "multi-label-v1-answers.json").read_text())
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_released_multi_label_file_gives_the_answers_that_it_gave(version):
+    expected = json.loads((FIXTURES / f"multi-label-{version}-answers.json").read_text())
     classifier = MultiLabelClassifier.load(
-        FIXTURES / "multi-label-v1.json", engine=ENGINE, embeddings=letters
+        FIXTURES / f"multi-label-{version}.json", engine=ENGINE, embeddings=letters
     )
     for result, found in zip(classifier.classify_all([*expected]), expected.values(), strict=True):
         assert result.probabilities == pytest.approx(found, abs=1e-5)

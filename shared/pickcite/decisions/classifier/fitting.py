@@ -37,7 +37,8 @@ async def fit(
     task: Task, examples: Examples, budget: Budget, kept: Kept, earlier: Form | None, progress: bool
 ) -> Fitted:
     """`kept` gains what is read, also if the fit fails. With an `earlier` form, it stays of use."""
-    with tqdm(total=0, desc="fit", unit="read", disable=not (progress and budget.max_reads)) as bar:
+    shown = progress and budget.max_reads and task.settings.skip_model_above != 0
+    with tqdm(total=0, desc="fit", unit="read", disable=not shown) as bar:
         run = _Fit(task, examples, budget, Measuring(task, kept, bar))
         if examples.texts or not examples.unlabelled or budget.max_error:
             fitted = await run.learn(earlier)
