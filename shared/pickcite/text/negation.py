@@ -21,7 +21,19 @@ _WORDS = {
 }
 _UNSPACED = "[不别別没沒勿无無]|ない|ません|なく|ずに|않|말고|아니|마세요|없|ไม่|อย่า"
 _NEGATION = regex.compile(rf"\b(?:{'|'.join(_WORDS.values())})\b|{_UNSPACED}", regex.IGNORECASE)
+_CLAUSE = regex.compile(r"[^\p{Terminal_Punctuation}\n]+")
+# In characters. A longer text is a document, which nearly always has a negation somewhere.
+_LONGEST = 1000
 
 
 def has_negation(text: str) -> bool:
     return bool(_NEGATION.search(text))
+
+
+def may_refuse(text: str) -> bool:
+    return len(text) <= _LONGEST and has_negation(text)
+
+
+def affirmed(text: str) -> str:
+    """The clauses that have no negation."""
+    return " ".join(one for one in _CLAUSE.findall(text) if not has_negation(one)).strip()

@@ -10,15 +10,10 @@ from scipy.special import expit
 from pickcite import concurrency
 from pickcite.decisions.classifier.pool import Judgement
 from pickcite.decisions.classifier.signals import Input
-from pickcite.decisions.classifier.topics import are_topics
 from pickcite.decisions.reads.questions import Option
 from pickcite.decisions.reads.reader import Reader
 from pickcite.decisions.reads.yes_no import YesNo
 from pickcite.errors import ContextOverflowError
-from pickcite.text.negation import has_negation
-
-LONGEST = 1000
-"""In characters. A longer text is a document, which nearly always has a negation somewhere."""
 
 _TRIED = 8
 _SHOWN = 'Message: "{}"\nTopic: {}'
@@ -71,10 +66,6 @@ _SPOKEN_OF = replace(
 )
 
 
-def may_refuse(text: str) -> bool:
-    return len(text) <= LONGEST and has_negation(text)
-
-
 @dataclass(frozen=True)
 class Refusals:
     reader: Reader
@@ -84,18 +75,18 @@ class Refusals:
     async def heeded(self, judgement: Judgement, threshold: float, gated: bool) -> Judgement:
         """With several labels an input, those that reach `threshold` are looked at."""
         try:
-            if not await self._can_tell():
-                return judgement
             if judgement.several:
                 return await self._of_several(judgement, threshold)
             return await self._of_one(judgement, gated)
         except ContextOverflowError:  # The question's own examples take 800 tokens.
             return judgement
 
-    async def _can_tell(self) -> bool:
-        # "Don't bother me" turns down neither `english` nor `angry`, though a model may say so.
-        is_askable = await are_topics(self.reader, self.options)
-        return is_askable and await _UNWANTED.is_understood(self.reader)
+    async def can_tell(self) -> bool:
+        """Whether the model understands the question. One of 350M does not."""
+        try:
+            return await _UNWANTED.is_understood(self.reader)
+        except ContextOverflowError:
+            return False
 
     async def _of_several(self, judgement: Judgement, threshold: float) -> Judgement:
         found, ruled_out = judgement.probabilities.copy(), []

@@ -12,13 +12,15 @@ from pickcite.decisions.classifier.examples import Examples
 from pickcite.decisions.classifier.fitted import Fitted
 from pickcite.decisions.classifier.heads import Floats
 from pickcite.decisions.classifier.pool import Judgement, Pool, signals_in
-from pickcite.decisions.classifier.refusals import Refusals, may_refuse
+from pickcite.decisions.classifier.refusals import Refusals
 from pickcite.decisions.classifier.shortlist import NEAREST, Shortlist
-from pickcite.decisions.classifier.signals import EMBEDDINGS, Input, Signal, measured, ngrams
+from pickcite.decisions.classifier.signals import EMBEDDINGS, NAMES, Input, Signal, measured, ngrams
 from pickcite.decisions.classifier.task import Task
+from pickcite.decisions.classifier.topics import are_topics
 from pickcite.decisions.reads.reader import Reader
 from pickcite.errors import PickciteError, UnsupportedError
 from pickcite.text.embeddings import Vectors
+from pickcite.text.negation import affirmed, may_refuse
 
 _CANDIDATE_MASS = 0.9
 
@@ -120,9 +122,25 @@ class Scorer:
         if self.fitted.may_ask and may_refuse(input.text):
             input.asked = True
             refusals = Refusals(await self._reader(), self.task.labels.options, input)
-            threshold = self.task.settings.threshold
-            judgement = await refusals.heeded(judgement, threshold, gated=pool.gate is not None)
+            # "Don't bother me" turns down neither `english` nor `angry`, though a model may say so.
+            if not await are_topics(refusals.reader, refusals.options):
+                return judgement
+            if await refusals.can_tell():
+                threshold, gated = self.task.settings.threshold, pool.gate is not None
+                return await refusals.heeded(judgement, threshold, gated)
+            return await self._without_negations(pool, input, judgement)
         return judgement
+
+    async def _without_negations(self, pool: Pool, input: Input, judgement: Judgement) -> Judgement:
+        """Vectors miss a negation, so they yield where the other clauses bear the model out."""
+        names, rest = judgement.signals.get(NAMES), affirmed(input.text)
+        if names is None or pool.several or input.vector is None or not pool.can_skip or not rest:
+            return judgement
+        if (said := int(names[: pool.labels].argmax())) == judgement.top:
+            return judgement
+        [vector] = await self.task.vectors([rest])
+        other = await self.judged(pool, Input(rest, input.labels, vector), with_model=False)
+        return other if other.matched and other.top == said else judgement
 
     def _plausible(self, judgement: Judgement) -> list[int]:
         found: Floats = judgement.probabilities

@@ -24,7 +24,7 @@ from pickcite.engines.loading import EngineSource
 from pickcite.errors import InputError
 from pickcite.prompts import TokenizedPrompt
 from pickcite.text.embeddings import Vectors
-from pickcite.text.negation import has_negation
+from pickcite.text.negation import may_refuse
 
 SIMILARITY, EMBEDDINGS, NGRAMS = "similarity", "embeddings", "n-grams"
 TOKENS, NAMES = "tokens", "names"
@@ -176,7 +176,7 @@ class Names(Signal):
 
     async def measure(self, input: Input) -> ArrayLike:
         # Where the likeliest label is ruled out, an unlikely one takes its place.
-        exact = self.exact or has_negation(input.text)
+        exact = self.exact or may_refuse(input.text)
         reader = Reader(await self.source.aget(), self.strategy, exact=exact)
         state = input.text if input.state is None else input.state
         [input.answer] = await reader.ask(state, [self.question], state_first=self.state_first)
