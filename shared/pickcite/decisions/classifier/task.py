@@ -10,9 +10,10 @@ import numpy as np
 
 from pickcite.decisions.classifier import signals
 from pickcite.decisions.classifier.conversations import Subjects, user_turns
+from pickcite.decisions.classifier.examples import Examples, Rows
 from pickcite.decisions.classifier.gate import CONSTANT, FITS, LABELS, UNRELATED, floor_of
 from pickcite.decisions.classifier.heads import Head, Stored
-from pickcite.decisions.classifier.labels import NO_MATCH, Labels, label_texts
+from pickcite.decisions.classifier.labels import NO_MATCH, Labels
 from pickcite.decisions.classifier.shipped import shipped
 from pickcite.decisions.classifier.signals import Input, Signal
 from pickcite.decisions.reads.questions import Option, Question
@@ -137,9 +138,8 @@ class Task:
 
     @cached_property
     def _near(self) -> Head:
-        own = [label_texts(option) for option in self.labels.options]
-        owners = np.repeat(np.arange(len(own)), list(map(len, own)))
-        texts = self._embed([text for some in own for text in some])
+        rows = Rows.of(Examples(), self.labels.options, several=False)
+        texts, owners = self._embed(rows.texts), rows.owners
         whole = texts[np.unique(owners, return_index=True)[1]]
         return Head.nearness(whole, texts, owners, floor_of(self._embed(UNRELATED)))
 
