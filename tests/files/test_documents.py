@@ -6,6 +6,7 @@ from benchmarks.sample_files import save_docx, save_pdf
 from pickcite import InputError
 from pickcite.files.documents import Document, find_files, folders, read_all
 from pickcite.files.documents.search import Search
+from pickcite.text.embeddings import Embedder
 
 
 def read(*paths):
@@ -91,6 +92,6 @@ def test_a_query_with_no_known_word_gets_the_start_of_the_text():
 
 
 def test_with_embeddings_a_passage_is_found_by_its_meaning_too(minilm):
-    search = Search(DOCUMENTS, minilm)
+    search = Search(DOCUMENTS, Embedder.of(minilm))
     assert search.best("Puppy rules?", 1)[0].text == FACTS["pets"]
     assert search.best("渡轮几点出发", 1)[0].text == FACTS["zh"]
