@@ -15,6 +15,7 @@ from langchain_pickcite.classifiers import Classifier, MultiLabelClassifier
 from langchain_pickcite.compressors import DecisionCompressor
 from langchain_pickcite.conversations import CitedChat
 from langchain_pickcite.decisions import DecisionResponse, PickciteDecisions
+from langchain_pickcite.documents import to_documents
 from langchain_pickcite.extractors import Extractor
 from langchain_pickcite.middleware import DecisionToolRetriever, ToolRouterMiddleware
 from langchain_pickcite.routers import LengthRouter, NoRouteError, Route, Router
@@ -40,4 +41,5 @@ __all__ = [
     "TokenProducer",
     "ToolRouterMiddleware",
     "read_citations",
+    "to_documents",
 ]

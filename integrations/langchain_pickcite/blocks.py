@@ -11,6 +11,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
+from pickcite.adapters import Location
 from pickcite.citations import CheckedClaim, Citation, CitedText, Evidence, Marker, Source
 
 _EXTRAS = ("markers", "pages", "claims", "marks", "unsupported")
@@ -24,14 +25,14 @@ def text_block(cited: CitedText) -> dict[str, Any]:
     verdicts = {claim.start: claim.verdict for claim in cited.claims}
     extras: dict[str, Any] = {
         "markers": [[m.start, m.end, m.source_number] for m in cited.markers],
-        "pages": [citation.source.page for citation in cited.citations],
+        "pages": [citation.page for citation in cited.citations],
         "claims": [[c.start, c.end, c.verdict, c.support] for c in cited.claims],
     }
     # No annotation, which a framework would show as a citation.
     unsupported = [
         {
             "start": claim.start,
-            "evidence": [_place(one) | {"page": one.source.page} for one in claim.evidence],
+            "evidence": [_place(one) | {"page": one.page} for one in claim.evidence],
             "spans": list(map(list, claim.unsupported_spans)),
         }
         for claim in cited.claims
@@ -62,6 +63,7 @@ def _place(evidence: Citation | Evidence) -> dict[str, Any]:
             "source_id": source.id,
             "source_start": start,
             "source_end": end,
+            **({"place": evidence.place} if source.locations else {}),
         },
     }
 
@@ -81,7 +83,9 @@ def quoted_sources(blocks: Iterable[Mapping[str, Any]]) -> dict[int, Source]:
         for start, quote in sorted((n["extras"]["source_start"], n["cited_text"]) for n in found):
             text = text.ljust(start) + quote[max(0, len(text) - start) :]
         about = (note["extras"]["source_id"], note.get("title"), note.get("url"), note["page"])
-        sources[number] = Source(text, *about)
+        places = {n["extras"]["source_start"]: n["extras"].get("place") for n in found}
+        locations = [Location(start, place) for start, place in sorted(places.items()) if place]
+        sources[number] = Source(text, *about, locations=locations)
     return sources
 
 

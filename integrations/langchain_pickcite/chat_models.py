@@ -5,7 +5,6 @@ from contextlib import aclosing
 from functools import partial
 from typing import Any, Self
 
-from langchain_core.documents import Document
 from langchain_core.language_models import (
     BaseChatModel,
     BaseLanguageModel,
@@ -25,7 +24,7 @@ from langchain_pickcite import structured
 from langchain_pickcite.batching import ConcurrentBatch
 from langchain_pickcite.binding import Binding
 from langchain_pickcite.chunks import ChunkWriter
-from langchain_pickcite.documents import to_sources
+from langchain_pickcite.documents import Citable, to_sources
 from langchain_pickcite.errors import langchain_errors
 from langchain_pickcite.messages import to_turn
 from langchain_pickcite.tokens import TokenProducer
@@ -214,7 +213,7 @@ class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):
         messages: list[BaseMessage],
         /,
         *,
-        documents: Sequence[Document | str] | None = None,
+        documents: Sequence[Citable] | None = None,
         tools: Sequence[Any] = (),
         tool_choice: Any = None,
         parallel_tool_calls: bool | None = None,

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from langchain_core.documents import Document
 from langchain_core.language_models import LanguageModelInput
 from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages
 from langchain_core.runnables import Runnable, RunnableLambda
@@ -11,7 +10,7 @@ from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_pickcite.batching import ConcurrentBatch
 from langchain_pickcite.blocks import quoted_sources, read_block
 from langchain_pickcite.chat_models import citing
-from langchain_pickcite.documents import to_sources
+from langchain_pickcite.documents import Citable, to_sources
 from pickcite import Engine, InputError
 from pickcite.adapters import Numbering, from_records, joined
 from pickcite.citations import CitedText
@@ -49,7 +48,7 @@ def _messages(inputs: Mapping[str, Any]) -> LanguageModelInput:
     return [*convert_to_messages(inputs.get("history") or ()), HumanMessage(inputs["question"])]
 
 
-def read_citations(message: AIMessage, documents: Sequence[Document | str] = ()) -> CitedText:
+def read_citations(message: AIMessage, documents: Sequence[Citable] = ()) -> CitedText:
     """A cited reply as one text, to renumber, to show, or to list what it cites.
 
     The message holds its evidence. Pass the same `documents` to get the text around that, and

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from langchain_core.documents import Document
 from langchain_core.language_models import LanguageModelInput
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
 from langchain_core.prompt_values import PromptValue
@@ -13,6 +12,7 @@ from pydantic import BaseModel
 
 from langchain_pickcite.batching import ConcurrentBatch
 from langchain_pickcite.chat_models import ChatPickcite, citing
+from langchain_pickcite.documents import Citable
 from langchain_pickcite.errors import langchain_errors
 from langchain_pickcite.messages import to_turn
 from pickcite import Engine, InputError, adapters
@@ -65,7 +65,7 @@ class CitedChat(ConcurrentBatch, RunnableLambda[Any, Any]):
             turns = [to_turn(message) for message in _messages(input)]
             return await search_query(self._source, turns, self._settings)
 
-    def _chain(self, input: Any, documents: Sequence[Document | str]) -> Runnable[Any, Any]:
+    def _chain(self, input: Any, documents: Sequence[Citable]) -> Runnable[Any, Any]:
         messages: LanguageModelInput = [*self._system, *_messages(input)]
         chain: Runnable[Any, Any] = RunnableLambda(
             lambda _: messages, name="messages"

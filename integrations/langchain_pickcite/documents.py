@@ -1,31 +1,46 @@
 """Documents and content blocks as sources."""
 
 import base64
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from langchain_core.documents import Document
 
 from pickcite import InputError
-from pickcite.adapters import check_size, file_in, first_in
+from pickcite.adapters import check_size, file_in, first_in, from_flat, to_flat
 from pickcite.citations import Source
 
+Citable: TypeAlias = Document | Source | str
 
-def to_sources(documents: Sequence[Document | str]) -> list[Source]:
+
+def to_documents(sources: Iterable[Source]) -> list[Document]:
+    """What `pickcite.read_sources` gives, for a vector store. Citations still know their places."""
+    flat = ((source.id, *to_flat(source)) for source in sources)
+    return [Document(text, id=key, metadata=metadata) for key, text, metadata in flat]
+
+
+def to_sources(documents: Sequence[Citable]) -> list[Source]:
     if not isinstance(documents, list | tuple):
         raise InputError(f"documents must be a list; got {type(documents).__name__}.")
-    check_size(one.page_content if isinstance(one, Document) else str(one) for one in documents)
+    check_size(
+        one.page_content if isinstance(one, Document) else getattr(one, "text", str(one))
+        for one in documents
+    )
     return [_source(document) for document in documents]
 
 
-def _source(document: Document | str) -> Source:
+def _source(document: Citable) -> Source:
+    if isinstance(document, Source):
+        return document
     if isinstance(document, str):
         return Source(document)
     if not isinstance(document, Document):
-        raise InputError(f"A document must be a Document or a string; got {document!r:.100}.")
+        raise InputError(
+            f"A document must be a Document, a Source or a string; got {document!r:.100}."
+        )
     metadata = document.metadata
     origin = first_in(metadata, "source")
-    return Source(
+    source = Source(
         document.page_content,
         id=document.id or first_in(metadata, "id", "source"),
         title=first_in(metadata, "title"),
@@ -34,6 +49,7 @@ def _source(document: Document | str) -> Source:
         metadata=metadata,
         file=file_in(metadata),
     )
+    return from_flat(source)
 
 
 def _page(metadata: Mapping[str, Any]) -> str | None:

@@ -4,17 +4,16 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
-from langchain_core.documents import Document
 from langchain_core.runnables import RunnableLambda
 
 from langchain_pickcite.batching import ConcurrentBatch
-from langchain_pickcite.documents import to_sources
+from langchain_pickcite.documents import Citable, to_sources
 from langchain_pickcite.errors import langchain_errors
 from pickcite import Engine, InputError, Source, adapters
 from pickcite.adapters import EngineSource
 from pickcite.extraction import Extraction, SchemaExtractor
 
-Documents: TypeAlias = Document | str | Sequence[Document | str]
+Documents: TypeAlias = Citable | Sequence[Citable]
 
 
 class Extractor(ConcurrentBatch, RunnableLambda[Documents, Extraction]):
@@ -64,7 +63,7 @@ class Extractor(ConcurrentBatch, RunnableLambda[Documents, Extraction]):
 
 
 def _sources(documents: Documents) -> list[Source]:
-    return to_sources([documents] if isinstance(documents, Document | str) else documents)
+    return to_sources([documents] if isinstance(documents, Citable) else documents)
 
 
 def _example(example: tuple[Documents, Any]) -> tuple[list[Source], Any]:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messages
 from langchain_core.prompt_values import ChatPromptValue, PromptValue
 from langchain_core.runnables import RunnableConfig
@@ -11,14 +10,14 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 import pickcite
 from langchain_pickcite.batching import ConcurrentBatch
-from langchain_pickcite.documents import to_sources
+from langchain_pickcite.documents import Citable, to_sources
 from langchain_pickcite.errors import langchain_errors
 from langchain_pickcite.messages import to_chat, to_turn
 from pickcite import TokenizedPrompt, adapters
 from pickcite.adapters import count_fitting
 from pickcite.chat import ChatSettings
 
-DocumentT = TypeVar("DocumentT", bound=Document | str)
+DocumentT = TypeVar("DocumentT", bound=Citable)
 
 
 class TokenProducer(pickcite.TokenProducer, ConcurrentBatch):

@@ -11,6 +11,7 @@ from llama_index_pickcite.chat_engines import CitedChatEngine
 from llama_index_pickcite.evaluators import CitationEvaluator
 from llama_index_pickcite.extractors import CitedExtractor
 from llama_index_pickcite.llms import Pickcite
+from llama_index_pickcite.nodes import to_nodes
 from llama_index_pickcite.postprocessors import DecisionRerank
 from llama_index_pickcite.query_engines import CitedQueryEngine
 from llama_index_pickcite.responses import CitedResponse
@@ -31,4 +32,5 @@ __all__ = [
     "DecisionSelector",
     "DecisionToolRetriever",
     "Pickcite",
+    "to_nodes",
 ]

@@ -131,7 +131,7 @@ class ResponseWriter:
 
 def _citation(citation: Citation) -> CitationBlock:
     names = ("source_number", "claim_start", "claim_end", "source_start", "source_end")
-    page = citation.source.page
+    page = citation.page
     return CitationBlock(
         cited_content=TextBlock(text=citation.evidence),
         source=citation.source.id or "",

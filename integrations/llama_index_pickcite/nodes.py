@@ -1,14 +1,39 @@
 """Nodes as sources."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from uuid import NAMESPACE_URL, uuid5
 
 import regex
-from llama_index.core.schema import BaseNode, MetadataMode, TextNode
+from llama_index.core.schema import (
+    BaseNode,
+    MetadataMode,
+    NodeRelationship,
+    RelatedNodeInfo,
+    TextNode,
+)
 
-from pickcite.adapters import file_in, first_in
+from pickcite.adapters import PLACEMENT, file_in, first_in, from_flat, to_flat
 from pickcite.citations import Source
 
 _METADATA = regex.compile(r"(?:\A|(?<=\n\n))(?:([\w.-]+): (.*)\n)++\n(?=\s*\S)")
+
+
+def to_nodes(sources: Iterable[Source]) -> list[TextNode]:
+    """What `pickcite.read_sources` gives, for an index. Citations still know their places."""
+    nodes = []
+    for source in sources:
+        text, metadata = to_flat(source)
+        file = NodeRelationship.SOURCE, RelatedNodeInfo(node_id=source.file or "")
+        node = TextNode(
+            text=text, metadata=metadata, relationships=dict([file] * bool(source.file))
+        )
+        # Some stores take only UUIDs.
+        node.id_ = str(uuid5(NAMESPACE_URL, source.id)) if source.id else node.id_
+        node.excluded_llm_metadata_keys = [key for key in metadata if key != "source"]
+        node.excluded_embed_metadata_keys = list(metadata)
+        nodes.append(node)
+    return nodes
 
 
 def to_source(node: BaseNode) -> Source:
@@ -19,7 +44,7 @@ def to_source(node: BaseNode) -> Source:
     context = "\n".join(f"{key}: {value}" for key, value in shown.items())
     # LlamaIndex's file reader hides `file_name`, which is the end of the path that it shows.
     name, path = file_in(node.metadata), file_in(shown)
-    return Source(
+    source = Source(
         node.get_content(MetadataMode.NONE),
         id=node.node_id,
         title=None if title is None else str(title),
@@ -28,6 +53,11 @@ def to_source(node: BaseNode) -> Source:
         context=context or None,
         metadata=dict(node.metadata),
         file=name if name and path and path.endswith(name) else path,
+    )
+    return from_flat(
+        replace(source, context=None)
+        if shown.keys() == {"source"} and PLACEMENT in hidden
+        else source
     )
 
 

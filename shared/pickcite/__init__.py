@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pickcite.citations import Citation, CitedText, Source
     from pickcite.decisions import Classification, Classifier, MultiLabelClassifier
     from pickcite.extraction import Extraction, FreeText, SchemaExtractor, aextract, extract
+    from pickcite.files.documents import read_sources
 
 __all__ = [
     "Citation",
@@ -47,6 +48,7 @@ __all__ = [
     "connect",
     "extract",
     "load",
+    "read_sources",
 ]
 
 # Imported on use, to keep `import pickcite` quick.
@@ -55,6 +57,7 @@ _HOMES = {
     "citations": ("Citation", "CitedText", "Source"),
     "decisions": ("Classification", "Classifier", "MultiLabelClassifier"),
     "extraction": ("Extraction", "FreeText", "SchemaExtractor", "aextract", "extract"),
+    "files.documents": ("read_sources",),
 }
 
 

@@ -13,11 +13,14 @@ from pickcite.chat.providers import read_call
 from pickcite.chat.responder import ChatRequest, continue_text, respond
 from pickcite.citations.results import joined
 from pickcite.citations.sources import (
+    PLACEMENT,
     Numbering,
     check_size,
     file_in,
     first_in,
+    from_flat,
     from_records,
+    to_flat,
     to_records,
 )
 from pickcite.concurrency import Group, gather, iterate, run
@@ -33,12 +36,14 @@ from pickcite.errors import missing_extra
 from pickcite.prompts.estimates import UNKNOWN_CONTEXT
 from pickcite.prompts.limits import check_input
 from pickcite.prompts.messages import image_url
+from pickcite.text.locations import Location
 from pickcite.tools.definitions import Tool, tool_choice_of
 from pickcite.tools.selection import NONE_ABOVE, SHORTLIST, ToolSelector
 
 __all__ = [
     "INSTRUCTIONS",
     "NONE_ABOVE",
+    "PLACEMENT",
     "SHORTLIST",
     "UNKNOWN_CONTEXT",
     "Arguments",
@@ -51,6 +56,7 @@ __all__ = [
     "EngineSource",
     "Event",
     "Group",
+    "Location",
     "Numbering",
     "Reranker",
     "Tool",
@@ -65,6 +71,7 @@ __all__ = [
     "file_in",
     "finish_of",
     "first_in",
+    "from_flat",
     "from_records",
     "gather",
     "image_url",
@@ -78,6 +85,7 @@ __all__ = [
     "run",
     "schema_error",
     "search_query",
+    "to_flat",
     "to_records",
     "tool_choice_of",
     "with_searches",

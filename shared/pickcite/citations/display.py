@@ -1,13 +1,15 @@
 """A cited answer as Markdown, and its sources in words. Whatever was written stays text."""
 
 import secrets
+from collections.abc import Iterable
+from itertools import groupby
 from urllib.parse import quote
 
 import regex
 
 from pickcite.citations.markdown import closing_fence, in_prose, masked
 from pickcite.citations.options import UNVERIFIED
-from pickcite.citations.records import Annotated
+from pickcite.citations.records import Annotated, Citation, Evidence
 from pickcite.citations.references import MARKDOWN, Style, marked_up
 from pickcite.citations.sources import file_in, first_in
 from pickcite.citations.styled import styled
@@ -24,12 +26,23 @@ _LIVE = regex.compile(
 )
 
 
-def describe(source: Source) -> str:
-    """A source in a few words: its title or file, and its page if it has one."""
+def title_of(source: Source) -> str:
     metadata = source.metadata
     known = source.title or first_in(metadata, "title") or source.file or file_in(metadata)
-    name = " ".join((known or source.id or source.text[:60] + "…").split())
-    return f"{name}, p. {source.page}" if source.page else name
+    return " ".join((known or source.id or source.text[:60] + "…").split())
+
+
+def describe(source: Source, cited: Iterable[Citation | Evidence] = ()) -> str:
+    """A source in a few words: its title or file, and the places of what is `cited` in it."""
+    places = [one.place for one in cited] or [source.page and source.place()]
+    return ", ".join(
+        filter(None, [title_of(source), "; ".join(filter(None, dict.fromkeys(places)))])
+    )
+
+
+def by_source(answer: Annotated) -> list[tuple[int, list[Citation]]]:
+    ordered = sorted(answer.citations, key=lambda one: (one.source_number, one.source_start))
+    return [(n, list(own)) for n, own in groupby(ordered, lambda one: one.source_number)]
 
 
 def to_markdown(answer: Annotated, style: Style | None = None) -> str:
@@ -37,8 +50,9 @@ def to_markdown(answer: Annotated, style: Style | None = None) -> str:
         return _in_style(answer, style)
     text = _inert_text(answer.text)
     references = []
-    for number, source in sorted(answer.cited_sources.items()):
-        name = regex.sub(r"[\\`*_\[\]<>&!#|~$]", r"\\\g<0>", describe(source))
+    for number, cited in by_source(answer):
+        source = cited[0].source
+        name = regex.sub(r"[\\`*_\[\]<>&!#|~$]", r"\\\g<0>", describe(source, cited))
         link = f" <{url}>" if (url := web_address(source)) else ""
         references.append(f"- \\[{number}\\] {name}{link}")
     return "\n".join([text.rstrip(), "", *references]).strip("\n")
@@ -46,7 +60,7 @@ def to_markdown(answer: Annotated, style: Style | None = None) -> str:
 
 def _in_style(answer: Annotated, style: Style) -> str:
     """Each citation waits behind a stand-in, shaped like a marker, while the text is made inert."""
-    found, nonce = styled(answer, style, describe, web_address), secrets.token_hex(4)
+    found, nonce = styled(answer, style, title_of, web_address), secrets.token_hex(4)
     parts, position = [], 0
     for number, (start, end, _) in enumerate(found.replacements):
         parts += [answer.text[position:start], f"[{nonce}-{number}]"]

@@ -9,12 +9,12 @@ import regex
 from markdown_it.token import Token
 
 from pickcite.citations import markdown
-from pickcite.citations.display import ADDRESS, describe, web_address
-from pickcite.citations.records import Annotated, CheckedClaim, Evidence
+from pickcite.citations.display import ADDRESS, by_source, describe, title_of, web_address
+from pickcite.citations.records import Annotated, CheckedClaim, Citation, Evidence
 from pickcite.citations.references import HTML, Style, marked_up
 from pickcite.citations.styled import styled
 from pickcite.text.sentences import STOPS
-from pickcite.verification import Source, Verdict
+from pickcite.verification import Verdict
 
 _CONTEXT = 160
 _GAP = regex.compile(r"\n?[ \t>]*")
@@ -58,9 +58,9 @@ _STYLE = """<style>
 def to_html(answer: Annotated, style: Style | None = None) -> str:
     if style is None:
         marks = [(m.start, m.end, escape(answer.text[m.start : m.end])) for m in answer.markers]
-        entries = [f"[{n}] {_link(source)}" for n, source in sorted(answer.cited_sources.items())]
+        entries = [f"[{n}] {_link(cited)}" for n, cited in by_source(answer)]
     else:
-        found = styled(answer, style, describe, web_address)
+        found = styled(answer, style, title_of, web_address)
         marks = [(a, b, marked_up(text, _linked, HTML)) for a, b, text in found.replacements]
         entries = [marked_up(entry, _linked, HTML) for entry in found.entries]
     references = "".join(f"<li>{entry}</li>" for entry in entries)
@@ -166,15 +166,15 @@ def _in_context(excerpt: Sequence[Evidence], numbered: bool) -> str:
         parts += [escape(text[at : one.source_start]), f"<mark>{escape(one.text)}</mark>"]
         at = one.source_end
     parts += [escape(text[at : at + _CONTEXT]), "…" * (len(text) > at + _CONTEXT)]
-    return f'<span dir="auto"><b>{number}{_link(first.source)}</b><br>{"".join(parts)}</span>'
+    return f'<span dir="auto"><b>{number}{_link(excerpt)}</b><br>{"".join(parts)}</span>'
 
 
 def _words(verdict: Verdict) -> str:
     return verdict.replace("_", " ")
 
 
-def _link(source: Source) -> str:
-    name, url = escape(describe(source)), web_address(source)
+def _link(cited: Sequence[Citation | Evidence]) -> str:
+    name, url = escape(describe(cited[0].source, cited)), web_address(cited[0].source)
     return f'<a href="{escape(url)}" rel="noreferrer">{name}</a>' if url else name
 
 

@@ -25,6 +25,15 @@ class Citation:
     def evidence(self) -> str:
         return self.source.text[self.source_start : self.source_end]
 
+    @property
+    def place(self) -> str | None:
+        """Where a reader finds it in the source's file, if that is known."""
+        return self.source.place(self.source_start, self.source_end)
+
+    @property
+    def page(self) -> str | None:
+        return self.source.pages(self.source_start, self.source_end)
+
 
 @dataclass(frozen=True)
 class Marker:
@@ -47,6 +56,15 @@ class Evidence:
     @property
     def text(self) -> str:
         return self.source.text[self.source_start : self.source_end]
+
+    @property
+    def place(self) -> str | None:
+        """Where a reader finds it in the source's file, if that is known."""
+        return self.source.place(self.source_start, self.source_end)
+
+    @property
+    def page(self) -> str | None:
+        return self.source.pages(self.source_start, self.source_end)
 
 
 @dataclass(frozen=True)

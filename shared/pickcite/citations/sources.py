@@ -4,17 +4,22 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import regex
 
 from pickcite.errors import InputError
 from pickcite.prompts.limits import MAX_CHARACTERS
+from pickcite.text.locations import Location
 from pickcite.verification import Source as Source
 
 MAX_SOURCES = 500
 
 _STORED = ("text", "id", "title", "url", "page", "file")
+_READ = (*_STORED, "context", "headings", "locations")
+PLACEMENT = "pickcite"
+"""The key of a framework's metadata under which a source's headings and locations travel."""
 # A footnote mark that the model copied would pass for a marker. An index such as a[7] is kept.
 _FOOTNOTE = regex.compile(r"(?<![A-Za-z0-9_\])])(?:\[\d+\])+")
 
@@ -91,14 +96,45 @@ def to_records(sources: Mapping[int, Source]) -> list[dict[str, Any]]:
     return [
         {"number": number}
         | {name: value for name in _STORED if (value := getattr(source, name)) is not None}
+        | placement_of(source)
         for number, source in sources.items()
     ]
+
+
+def placement_of(source: Source) -> dict[str, Any]:
+    found = {"headings": source.headings, "locations": list(map(list, source.locations))}
+    return {key: value for key, value in found.items() if value}
+
+
+def to_flat(source: Source) -> tuple[str, dict[str, str]]:
+    """The text under its headings, for a framework's search, and metadata that any store takes."""
+    text = "\n".join(filter(None, (source.headings, source.text)))
+    own = {"digest": _digest(text), "title": source.title, **placement_of(source)}
+    metadata = {**source.metadata, "source": source.file, "place": source.place()}
+    metadata |= {"page_label": source.page, PLACEMENT: json.dumps(own, ensure_ascii=False)}
+    return text, {key: value for key, value in metadata.items() if value}
+
+
+def from_flat(source: Source) -> Source:
+    """What `to_flat` had. Of a text that was split again, the place is that of the whole."""
+    if not isinstance(stored := source.metadata.get(PLACEMENT), str):
+        return source
+    own, place = json.loads(stored), first_in(source.metadata, "place")
+    if own["digest"] != _digest(source.text):
+        return replace(source, title=own["title"], locations=[Location(0, place)] if place else ())
+    headings, locations = own.get("headings", ""), own.get("locations", ())
+    text = source.text[len(headings) + bool(headings) :]
+    return replace(source, text=text, title=own["title"], headings=headings, locations=locations)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def from_records(records: object) -> dict[int, Source]:
     """Other providers store things of their own under the same key, and those are passed over."""
     return {
-        record["number"]: Source(**{k: record[k] for k in (*_STORED, "context") if k in record})
+        record["number"]: Source(**{k: record[k] for k in _READ if k in record})
         for record in (records if isinstance(records, list | tuple) else ())
         if isinstance(record, Mapping) and {"number", "text"} <= record.keys()
     }
@@ -124,5 +160,6 @@ def shown_before(sources: Mapping[int, Source], text: str = "") -> str:
 
 
 def _shown(source: Source) -> str:
-    text = "\n".join(filter(None, [source.title or source.file, source.context, source.text]))
+    above = (source.title or source.file, source.context, source.headings)
+    text = "\n".join(filter(None, [*above, source.text]))
     return _FOOTNOTE.sub(lambda match: match[0].replace("[", "(").replace("]", ")"), text)

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pickcite.citations.records import Annotated, Citation, Marker
 from pickcite.citations.references import Cite, Style, is_raised, references
@@ -26,9 +26,8 @@ def styled(
     name_of: Callable[[Source], str],
     address_of: Callable[[Source], str | None],
 ) -> Styled:
-    def cite(source: Source) -> Cite:
-        work = work_of(source, name_of(replace(source, page=None)), address_of(source))
-        return Cite(work, source.page)
+    def cite(source: Source, page: str | None) -> Cite:
+        return Cite(work_of(source, name_of(source), address_of(source)), page)
 
     by_claim: dict[tuple[int, int], list[Citation]] = defaultdict(list)
     for citation in answer.citations:
@@ -36,10 +35,10 @@ def styled(
     claims, runs, groups = sorted(by_claim), _runs(answer), []
     for run in runs:
         named = (claims[bisect_right(claims, (m.source_number, m.start)) - 1] for m in run)
-        groups.append([cite(citation.source) for key in named for citation in by_claim[key]])
+        groups.append([cite(one.source, one.page) for key in named for one in by_claim[key]])
     # In a reply that was stored earlier, a block of code has citations but no marker.
     marked = {marker.source_number for marker in answer.markers}
-    groups += [[cite(source)] for n, source in answer.cited_sources.items() if n not in marked]
+    groups += [[cite(x, x.page)] for n, x in answer.cited_sources.items() if n not in marked]
     found, replacements = references(groups, style), []
     for run, text in zip(runs, found.citations, strict=False):
         start = run[0].start

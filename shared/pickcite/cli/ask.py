@@ -26,9 +26,7 @@ PASSAGES = 5
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [options] [QUESTION] PATH [PATH ...]"
     parser.add_argument("first", metavar="QUESTION", help="leave it out for a conversation")
-    paths = parser.add_argument(
-        "paths", nargs="+", type=Path, metavar="PATH", help="text, HTML, PDF or Word, or a folder"
-    )
+    paths = parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help=library.HELP)
     # Before Python 3.12, nargs="*" takes no argument that follows an option.
     paths.required = False
     parser.add_argument(

@@ -15,7 +15,6 @@ from pickcite.chat.settings import ChatSettings
 from pickcite.citations import pieces
 from pickcite.cli import claims, library, options, pages, reports, terminal, verifiers
 from pickcite.errors import InputError
-from pickcite.files.documents.formats import read_document
 from pickcite.files.text import BYTE_ORDER_MARK
 from pickcite.prompts.limits import MAX_CHARACTERS, check_input
 
@@ -32,9 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exit status: 0 if it has claims and all are supported, 1 if not, 2 on error."
     parser.set_defaults(error_status=_ERROR)
     answer = parser.add_argument("answer", metavar="ANSWER", help="a file, - for a pipe, or text")
-    paths = parser.add_argument(
-        "paths", nargs="+", type=Path, metavar="FILE", help="text, HTML, PDF or Word, or a folder"
-    )
+    paths = parser.add_argument("paths", nargs="+", type=Path, metavar="FILE", help=library.HELP)
     # Before Python 3.12, nargs="?" and "*" take no argument that follows an option.
     answer.required = paths.required = False
     parser.add_argument("--question", default="", help="what the answer replies to")
@@ -77,7 +74,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _answer(arguments: argparse.Namespace, is_file: bool) -> str:
     text: str = arguments.answer
     if is_file:
-        text = read_document(Path(text), arguments.encoding, lambda *_: None).text
+        text = library.read_one(Path(text), arguments.encoding).text
     elif text == "-":
         if isinstance(sys.stdin, io.TextIOWrapper):
             sys.stdin.reconfigure(encoding=arguments.encoding, errors="surrogateescape")

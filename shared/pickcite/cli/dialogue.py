@@ -15,9 +15,9 @@ from pickcite.chat.responder import ChatRequest
 from pickcite.chat.settings import ChatSettings
 from pickcite.citations import Source
 from pickcite.citations.sources import MAX_SOURCES
-from pickcite.cli import library, terminal
+from pickcite.cli import terminal
 from pickcite.engines.loading import EngineSource
-from pickcite.files.documents import Document, Excerpt
+from pickcite.files.documents import Document
 from pickcite.prompts.limits import MAX_CHARACTERS
 from pickcite.text.passages import CHUNK_SIZE
 from pickcite.tokens import TokenProducer
@@ -59,7 +59,7 @@ class Dialogue:
             settings = self._settings.overridden(on_overflow="read", uncited_replies="never")
             return ChatRequest(turns, settings, self._everything())
         query = concurrency.run(search_query(self.engine, turns, self._settings))
-        sources = library.sources_of(self._search.best(query, self._count))
+        sources = self._search.best(query, self._count)
         while (count := self._fitting(turns, sources)) < len(sources) and turns[2:]:
             turns = turns[2:]
         if count < len(sources):
@@ -75,7 +75,7 @@ class Dialogue:
         self._history = [*self._history, Turn("user", question), said][-2 * _REMEMBERED :]
 
     def _everything(self) -> list[Source]:
-        return library.sources_of(map(Excerpt.whole, self._documents))
+        return [document.whole() for document in self._documents]
 
     def _fitting(self, turns: Sequence[Turn], sources: Sequence[Source]) -> int:
         """Without the earlier turns' sources, which a reply drops when it needs their room."""

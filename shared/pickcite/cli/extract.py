@@ -16,10 +16,10 @@ from pickcite.cli import journal, library, options, pages, terminal
 from pickcite.cli.outputs import check_outputs
 from pickcite.errors import EngineError, InputError, PickciteError
 from pickcite.extraction import ExtractedField, Extraction, SchemaExtractor
+from pickcite.extraction.records import Rival
 from pickcite.extraction.schema import Shape
-from pickcite.files.documents import Document, Excerpt
-from pickcite.files.documents.folders import note_blank_pages
-from pickcite.files.documents.formats import read_document
+from pickcite.files.documents import Document
+from pickcite.files.documents.document import path_text
 from pickcite.files.tables import Form, Table, writing
 from pickcite.files.tables.table import unused
 from pickcite.files.text import read_text
@@ -35,9 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SCHEMA",
         help="a JSON schema, or a JSON object of names and their descriptions",
     )
-    parser.add_argument(
-        "paths", nargs="+", type=Path, metavar="FILE", help="text, HTML, PDF or Word, or a folder"
-    )
+    parser.add_argument("paths", nargs="+", type=Path, metavar="FILE", help=library.HELP)
     parser.add_argument(
         "-o",
         "--output",
@@ -113,7 +111,7 @@ class _Layout:
         self.header = [self.file, *own, self.review, self.error]
 
     def row(self, document: Document, result: Extraction) -> dict[str, Any]:
-        row: dict[str, Any] = {self.file: terminal.path_text(document.path)}
+        row: dict[str, Any] = {self.file: path_text(document.path)}
         for keys, shape in self._cells.items():
             value: Any = result.data
             for key in keys:
@@ -124,9 +122,9 @@ class _Layout:
                 if path == shape.name or (shape.item and path.startswith(f"{shape.name}."))
             ]
             confidence = min((round(one.confidence, 4) for one in fields), default=None)
-            places = "; ".join(dict.fromkeys(x for one in fields for x in _places(document, one)))
+            places = "; ".join(dict.fromkeys(x for one in fields for x in _places(one)))
             row |= zip(self._columns[keys], (value, confidence, places), strict=True)
-        faults = [f"{path}: {_fault(document, result.fields[path])}" for path in result.to_review]
+        faults = [f"{path}: {_fault(result.fields[path])}" for path in result.to_review]
         return row | {self.review: "; ".join(faults) or result.error}
 
     def typed(self, row: Mapping[str, Any]) -> dict[str, Any]:
@@ -142,12 +140,12 @@ def _cells(shape: Shape, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...
         yield from _cells(below, (*keys, key))
 
 
-def _places(document: Document, field: Any) -> list[str]:
-    return [document.place(one.words_start, one.words_end) for one in field.citations]
+def _places(field: ExtractedField | Rival) -> list[str]:
+    return [one.place or "" for one in field.citations]
 
 
-def _fault(document: Document, field: ExtractedField) -> str:
-    others = (f"{one.value} ({', '.join(_places(document, one))})" for one in field.rivals)
+def _fault(field: ExtractedField) -> str:
+    others = (f"{one.value} ({', '.join(_places(one))})" for one in field.rivals)
     return (
         f"conflicts with {' and '.join(others)}"
         if field.verdict == "conflicting"
@@ -190,20 +188,18 @@ def _rows(
 ) -> Generator[tuple[Any, bool], None, None]:
     def read(path: Path) -> tuple[Path, Document | PickciteError]:
         try:
-            document = read_document(path, arguments.encoding, lambda *_: None)
+            return path, library.read_one(path, arguments.encoding)
         except PickciteError as error:
             return path, error
-        note_blank_pages(document, terminal.note)
-        return path, document
 
     async def row(given: tuple[Path, Document | PickciteError]) -> tuple[Any, bool]:
         path, document = given
         try:
             if isinstance(document, PickciteError):
                 raise document
-            result = await extractor.aextract(library.sources_of([Excerpt.whole(document)]))
+            result = await extractor.aextract([document.whole()])
         except PickciteError as error:
-            failure = {layout.file: terminal.path_text(path), layout.error: str(error)}
+            failure = {layout.file: path_text(path), layout.error: str(error)}
             return (failure, ""), not isinstance(error, EngineError)
         return (layout.row(document, result), result.to_html() if arguments.html else ""), True
 

@@ -2,22 +2,23 @@
 
 import argparse
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pickcite.citations import Citation, Evidence, Source
+from pickcite.citations import Source
 from pickcite.citations.sources import MAX_SOURCES
 from pickcite.cli import options, terminal
 from pickcite.errors import InputError
-from pickcite.files.documents import Document, Excerpt, find_files, read_all
-from pickcite.files.documents.formats import READ_IN_FOLDERS
+from pickcite.files.documents import Document, find_files, read_all
+from pickcite.files.documents.formats import READ_IN_FOLDERS, read_document
 from pickcite.text.passages import CHUNK_SIZE
 
 if TYPE_CHECKING:
     from pickcite.text.embeddings import Embedder
 
-_EXCERPT = "pickcite.excerpt"
+HELP = "text, HTML, PDF, Word, PowerPoint, Excel, OpenDocument or EPUB, or a folder"
+
 _PASSAGES_A_SENTENCE = 5
 
 
@@ -29,7 +30,7 @@ class Sources:
 
         size = sum(len(document.text) for document in documents)
         is_short = len(documents) <= MAX_SOURCES and size <= MAX_SOURCES * CHUNK_SIZE
-        self._whole = sources_of(map(Excerpt.whole, documents)) if is_short else []
+        self._whole = [one.whole() for one in documents] if is_short else []
         self._search = None if is_short else Search(documents, embed)
         if self._search:
             terminal.note(f"checking against the best of {len(self._search.passages):,} passages")
@@ -39,8 +40,8 @@ class Sources:
             return self._whole
         best = (self._search.best(one, _PASSAGES_A_SENTENCE) for one in sentences[:MAX_SOURCES])
         # Every sentence's best passage first, then every second best.
-        found = dict.fromkeys(passage for rank in zip(*best, strict=True) for passage in rank)
-        return sources_of(list(found)[:MAX_SOURCES])
+        found = {one.id: one for rank in zip(*best, strict=True) for one in rank}
+        return list(found.values())[:MAX_SOURCES]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -76,26 +77,8 @@ def read(arguments: argparse.Namespace, paths: Sequence[Path], *others: Path) ->
     return read_all(files(arguments, paths, *others), arguments.encoding, terminal.note)
 
 
-def sources_of(excerpts: Iterable[Excerpt]) -> list[Source]:
-    return [
-        Source(
-            excerpt.text,
-            id=f"{terminal.path_text(excerpt.document.path)}:{excerpt.start}",
-            title=terminal.path_text(Path(excerpt.document.path.name)),
-            metadata={_EXCERPT: excerpt},
-        )
-        for excerpt in excerpts
-    ]
-
-
-def excerpt_of(source: Source) -> Excerpt:
-    return source.metadata.get(_EXCERPT) or Excerpt.whole(
-        Document(Path(source.title or ""), source.text)
-    )
-
-
-def evidence_of(evidence: Citation | Evidence) -> Excerpt:
-    """Where in its file it is."""
-    shown = excerpt_of(evidence.source)
-    start, end = shown.start + evidence.source_start, shown.start + evidence.source_end
-    return Excerpt(shown.document, start, end)
+def read_one(path: Path, encoding: str) -> Document:
+    document = read_document(path, encoding)
+    if document.omissions:
+        terminal.note(document.omissions)
+    return document

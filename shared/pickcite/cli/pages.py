@@ -2,19 +2,15 @@
 
 import argparse
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from html import escape
 from pathlib import Path
-from typing import TypeVar
 
-from pickcite.citations import Citation, CitedText, Evidence
+from pickcite.citations import CitedText
 from pickcite.citations.references import load_style
-from pickcite.cli import library, options, terminal
+from pickcite.cli import options
 from pickcite.cli.outputs import check_outputs
 from pickcite.errors import InputError
 from pickcite.saving import replacing
-
-T = TypeVar("T", Citation, Evidence)
 
 _START = b'<!doctype html><meta charset="utf-8">'
 
@@ -46,7 +42,7 @@ def save(arguments: argparse.Namespace, answers: Iterable[tuple[str, CitedText]]
     if arguments.html:
         body = "".join(
             f'<h2 dir="auto">{escape(question)}</h2>' * bool(question)
-            + _in_files(answer).to_html(arguments.style)
+            + answer.to_html(arguments.style)
             for question, answer in answers
         )
         write(arguments.html, body)
@@ -56,22 +52,3 @@ def write(path: Path, body: str) -> None:
     page = f'<div class="pickcite-page" style="font-family: sans-serif">{body}</div>'
     with replacing(path) as file:
         file.write(_START + page.encode(errors="replace"))
-
-
-def _in_files(answer: CitedText) -> CitedText:
-    claims = (replace(one, evidence=(*map(_located, one.evidence),)) for one in answer.claims)
-    return replace(answer, citations=(*map(_located, answer.citations),), claims=(*claims,))
-
-
-def _located(citation: T) -> T:
-    """With a source that is named by its file, and by the evidence's page or lines."""
-    found = library.evidence_of(citation)
-    document, name = found.document, terminal.path_text(found.document.path)
-    pages = document.pages_of(found.start, found.end)
-    source = replace(
-        citation.source,
-        title=name if pages else f"{name}, {document.place(found.start, found.end)}",
-        page=pages and "-".join(dict.fromkeys(pages)),
-        metadata={"title": citation.source.title, **document.metadata},
-    )
-    return replace(citation, source=source)

@@ -5,7 +5,8 @@ from typing import Any
 
 from pickcite.chat import Reply
 from pickcite.citations import CheckedClaim, Citation, CitedText, Evidence
-from pickcite.cli import library, terminal
+from pickcite.cli import terminal
+from pickcite.text.locations import LINE, PAGE
 
 
 def show_citation(citation: Citation) -> None:
@@ -28,8 +29,7 @@ def show_claim(answer: CitedText, claim: CheckedClaim) -> None:
 
 
 def _place(evidence: Citation | Evidence) -> str:
-    found = library.evidence_of(evidence)
-    return f"{found.document.path}, {found.document.place(found.start, found.end)}"
+    return ", ".join(filter(None, (evidence.source.file or evidence.source.title, evidence.place)))
 
 
 def emit_json(reply: Reply, **fields: Any) -> None:
@@ -52,12 +52,12 @@ def emit_json(reply: Reply, **fields: Any) -> None:
 
 
 def _evidence(evidence: Evidence) -> dict[str, Any]:
-    found = library.evidence_of(evidence)
-    pages = found.document.pages_of(found.start, found.end)
+    first, last = evidence.source.ends(evidence.source_start, evidence.source_end)
     return {
         "source": evidence.source_number,
-        "file": str(found.document.path),
-        "pages": pages,
-        "lines": None if pages else found.document.lines_of(found.start, found.end),
+        "file": evidence.source.file,
+        "place": evidence.place,
+        "pages": [first.name, last.name] if first.unit == PAGE else None,
+        "lines": [int(first.name), int(last.name)] if first.unit == LINE else None,
         "text": evidence.text,
     }

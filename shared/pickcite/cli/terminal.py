@@ -1,9 +1,7 @@
 """Printing. What a file or a model wrote stays text: no control character reaches the terminal."""
 
-import os
 import sys
 import textwrap
-from pathlib import Path
 
 import regex
 from tqdm import tqdm
@@ -34,8 +32,3 @@ def emit(data: str) -> None:
 
 def note(message: object) -> None:
     tqdm.write(printable(f"pickcite: {message}"), sys.stderr)
-
-
-def path_text(path: Path) -> str:
-    """A file's name need not be valid Unicode."""
-    return os.fsencode(path).decode(errors="replace")

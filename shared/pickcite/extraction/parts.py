@@ -67,7 +67,8 @@ class Part:
 
     @cached_property
     def text(self) -> str:
-        return "\n\n".join(map(self.corpus.text, self._stretches))
+        above = "\n".join(self.corpus.inherited(self.passages))
+        return "\n\n".join(filter(None, [above, *map(self.corpus.text, self._stretches)]))
 
     @cached_property
     def _spellings(self) -> list[_Spelling]:

@@ -27,9 +27,16 @@ class FieldCitation(Citation):
     def words(self) -> str:
         return self.source.text[self.words_start : self.words_end]
 
+    @property
+    def place(self) -> str | None:
+        """Where a reader finds those words, if that is known."""
+        return self.source.place(self.words_start, self.words_end)
+
     def to_record(self) -> dict[str, Any]:
         """Of its source it holds the name and the evidence, and nothing else."""
         named = {key: value for key in _NAMING if (value := getattr(self.source, key)) is not None}
+        if self.source.locations:
+            named["locations"] = [[0, self.place, "", ""]]
         return vars(self) | {"source": named, "evidence": self.evidence}
 
     @classmethod

@@ -1,7 +1,7 @@
 """A text cut into passages (sentences, items, rows and code), and those packed into chunks."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, pairwise, zip_longest
 
 import regex
@@ -15,7 +15,10 @@ _MAX_LENGTH = 800
 _MIN_WIDTH, _MAX_WIDTH, _FULL = 20, 160, 0.7
 _BLOCK = regex.compile(r"(?ms)^[ \t]*+(`{3,}+|~{3,}+)[^\n`]*+\n.*?(?:^[ \t]*+\1|\Z)|^[^\n]*")
 _STRUCTURE = regex.compile(r"\s*(?:#+ |\||```|~~~)")
-ITEM = regex.compile(r"\s*(?:[-*+•▪◦]|\d{1,2}[.)])\s")
+_UNDIVIDED = regex.compile(r"\s*(?:#+ |\|)")
+ITEM = regex.compile(
+    r"\s*(?:[-*+•▪◦]|\d{1,2}[.)]|(?:[a-z]|[ivx]+)\)|\d{1,2}(?:\.\d{1,2})+\.(?=\s\p{Lu}))\s"
+)
 
 
 def passages(text: str) -> Iterator[tuple[int, int]]:
@@ -23,15 +26,16 @@ def passages(text: str) -> Iterator[tuple[int, int]]:
     for start, end, is_code in _paragraphs(text):
         item = ITEM.match(text, start, end)
         first = item.end() if item else start
-        ends = () if is_code else (first + at for at in sentences.ends(text[first:end]))
+        is_whole = is_code or _UNDIVIDED.match(text, start, end)
+        ends = () if is_whole else (first + at for at in sentences.ends(text[first:end]))
         for a, b in pairwise([start, *ends, end]):
             yield from _bounded(text, a, b)
 
 
-def chunks(text: str) -> Iterator[tuple[int, int]]:
+def chunks(text: str, found: Iterable[tuple[int, int]] | None = None) -> Iterator[tuple[int, int]]:
     """Runs of passages, of a paragraph or so, that a model is shown. None exceeds `CHUNK_SIZE`."""
     run: list[tuple[int, int]] = []
-    for passage in passages(text):
+    for passage in passages(text) if found is None else found:
         run.append(passage)
         while run[-1][1] - run[0][0] > CHUNK_SIZE:
             cuts = [at for at in range(1, len(run)) if run[at][0] - run[0][0] > CHUNK_SIZE // 4]

@@ -1,6 +1,6 @@
 """An answer's sources as passages, and chosen passages as evidence or as a judge reads them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import groupby, pairwise
 from pathlib import PurePath
 
@@ -30,7 +30,7 @@ class Corpus:
         for number, source in sorted(sources.items()):
             found, first = list(passages(source.text)), len(self.spans)
             self.spans += (Span(number, *at) for at in found)
-            self._places += places(source.text, found)
+            self._places += places(source.text, found, source.headings)
             self.positions[number] = range(first, len(self.spans))
         self.holdings = {number: Holdings(source) for number, source in sources.items()}
         self.texts = [self.text(span) for span in self.spans]
@@ -45,6 +45,10 @@ class Corpus:
     def _above(self, position: int) -> list[int]:
         first = self.positions[self.source_of(position)].start
         return [first + at for at in self._places[position].above]
+
+    def inherited(self, shown: Iterable[int]) -> list[str]:
+        """The headings and header rows over these passages that are not in their sources' text."""
+        return [*dict.fromkeys(line for at in sorted(shown) for line in self._places[at].inherited)]
 
     def joined(self, chosen: Iterable[int]) -> tuple[Span, ...]:
         """The passages in the order given, with those that adjoin as one span."""
@@ -78,8 +82,9 @@ class Corpus:
         )
         return {one for at in (*chosen, *before) for one in (at, *self._above(at))}
 
-    def fits(self, shown: Iterable[int]) -> bool:
-        return sum(len(plain(self.texts[at])) for at in shown) <= ROOM
+    def fits(self, shown: Collection[int]) -> bool:
+        texts = [*self.inherited(shown), *(self.texts[at] for at in shown)]
+        return sum(len(plain(text)) for text in texts) <= ROOM
 
     def _adjoin(self, one: int, other: int) -> bool:
         """Whether two passages that follow each other are in one section of one source."""
@@ -95,5 +100,6 @@ class Corpus:
             follows = at == last + 1 or last in self._above(at)
             text += ("\n" if "\n" in between else " ") if follows else _GAP
             text += plain(self.texts[at])
+        text = "\n".join([*map(plain, self.inherited(shown)), text])
         name = source.title or PurePath(source.file or "").name
         return f"Source {number}{f', {plain(name)}' if name else ''}:\n{text}"

@@ -46,8 +46,8 @@ class Holdings:
     """What one source holds, with its name and whatever else the model was shown of it."""
 
     def __init__(self, source: Source) -> None:
-        shown = (source.title, source.file, source.url, source.page, source.context, source.text)
-        self._text = "\n".join(filter(None, shown))
+        shown = (source.title, source.file, source.url, source.page, source.context)
+        self._text = "\n".join(filter(None, (*shown, source.headings, source.text)))
 
     @cached_property
     def _folded(self) -> str:

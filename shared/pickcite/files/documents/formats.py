@@ -1,116 +1,92 @@
-"""A reader for each format."""
+"""Which reader a file's name calls for."""
 
-import warnings
 from collections.abc import Callable
-from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import Any
+from threading import Lock
+from urllib.parse import unquote
 
 from pickcite.errors import InputError, PickciteError, missing_extra
-from pickcite.files.archives import check_archive
+from pickcite.files.archives import Archive
+from pickcite.files.documents import epub, excel, html, opendocument, powerpoint, word
 from pickcite.files.documents.document import Document
-from pickcite.files.text import read_text
+from pickcite.files.documents.layout import document_of
+from pickcite.files.text import ENCODING, read_text
 
-MAX_PAGES = 20_000
 MAX_MARKUP = 64 * 2**20
 
 TEXT = {"", ".txt", ".text", ".md", ".markdown", ".mdx", ".rst", ".adoc", ".org", ".tex"}
-HTML = {".html", ".htm", ".xhtml"}
-READ_IN_FOLDERS = {*TEXT, *HTML, ".pdf", ".docx"}
-UNREADABLE = {".doc", ".odt", ".rtf", ".pages", ".epub", ".ppt", ".pptx", ".xls", ".xlsx"}
+_HTML = {".html", ".htm", ".xhtml"}
+_ARCHIVES = {
+    **dict.fromkeys((".docx", ".docm"), ("a Word document", word.read)),
+    **dict.fromkeys((".pptx", ".pptm", ".ppsx"), ("a PowerPoint presentation", powerpoint.read)),
+    **dict.fromkeys((".xlsx", ".xlsm"), ("an Excel workbook", excel.read)),
+    **dict.fromkeys((".odt", ".ods", ".odp"), ("an OpenDocument file", opendocument.read)),
+    ".epub": ("an EPUB book", epub.read),
+}
+_SAVE_AS = {
+    **dict.fromkeys((".doc", ".rtf", ".pages"), ".docx"),
+    **dict.fromkeys((".ppt", ".key"), ".pptx"),
+    **dict.fromkeys((".xls", ".xlsb", ".numbers"), ".xlsx"),
+}
+READ_IN_FOLDERS = {*TEXT, *_HTML, *_ARCHIVES, ".pdf"}
+NOT_TEXT = {*READ_IN_FOLDERS, *_SAVE_AS} - TEXT
+
+_PDFIUM = Lock()  # It serves one thread at a time.
 
 
-def read_document(path: Path, encoding: str, on_page: Callable[[int, int], object]) -> Document:
+def read_document(
+    path: Path, encoding: str = ENCODING, on_page: Callable[[int, int], object] = lambda *_: None
+) -> Document:
     """A file of no other known kind is text. `on_page` gets a page's number, and the last one's."""
     suffix = path.suffix.lower()
-    if suffix in UNREADABLE:
-        raise InputError(f"{path}: {suffix} files are not read. Save it as PDF, .docx or text.")
+    if suffix in _SAVE_AS:
+        raise InputError(f"{path}: {suffix} files are not read. Save it as {_SAVE_AS[suffix]}.")
     try:
-        if suffix == ".pdf":
-            document = _pdf(path, on_page)
-        elif suffix == ".docx":
-            document = _word(path)
-        elif suffix in HTML:
-            document = _html(path)
-        else:
-            document = Document(path, read_text(path, encoding))
+        document = _read(path, suffix, encoding, on_page)
     except ImportError:
         raise missing_extra("files", f"Reading {path}") from None
     except PickciteError:
         raise
+    except RecursionError:
+        raise InputError(f"{path} cannot be read: it is nested too deeply.") from None
     except Exception as error:  # A parser may raise anything on a damaged file.
         cause = getattr(error, "strerror", None) or str(error).rstrip(".")
         raise InputError(f"{path} cannot be read: {cause}.") from error
     if not document.text.strip():
-        raise InputError(f"{path} has no text." + " A scan needs OCR first." * (suffix == ".pdf"))
-    if "\0" in document.text and not document.extracted:
+        only = f" It has only {', '.join(document.left_out)}." * bool(document.left_out)
+        raise InputError(
+            f"{path} has no text.{' A scan needs OCR first.' if suffix == '.pdf' else only}"
+        )
+    if "\0" in document.text and suffix not in NOT_TEXT:
         raise InputError(f"{path} is not {encoding} text. If it is text, name its --encoding.")
     return document
 
 
-def _pdf(path: Path, on_page: Callable[[int, int], object]) -> Document:
-    import pypdfium2
+def _read(
+    path: Path, suffix: str, encoding: str, on_page: Callable[[int, int], object]
+) -> Document:
+    if suffix == ".pdf":
+        from pickcite.files.documents import pdf
 
-    texts, pages, offset = [], [], 0
-    with closing(pypdfium2.PdfDocument(path)) as pdf:
-        if len(pdf) > MAX_PAGES:
-            raise InputError(f"{path} is over the limit of {MAX_PAGES:,} pages.")
-        for index in range(len(pdf)):
-            with closing(pdf[index]) as page:
-                text = page.get_textpage().get_text_range()
-            # PDFium puts a mark in the place of a hyphen that ends a line.
-            texts.append(text.replace("\r\n", "\n").replace("\ufffe", "-\n") + "\n")
-            pages.append((offset, pdf.get_page_label(index) or str(index + 1)))
-            offset += len(texts[-1])
-            on_page(index + 1, len(pdf))
-        stated = pdf.get_metadata_dict(skip_empty=True)
-    metadata = {key.lower(): stated[key] for key in ("Title", "Author") if key in stated}
-    if (year := stated.get("CreationDate", "").removeprefix("D:")[:4]).isdecimal():
-        metadata["date"] = year
-    return Document(path, "".join(texts), pages, True, metadata)
-
-
-def _word(path: Path) -> Document:
-    import mammoth
-
-    check_archive(path, "a Word document", MAX_MARKUP)
-    with path.open("rb") as file:
-        html = mammoth.convert_to_html(file, convert_image=lambda image: []).value
-    return Document(path, _markdown(_parsed(html)), extracted=True)
-
-
-def _html(path: Path) -> Document:
+        with _PDFIUM:
+            return pdf.read(path, on_page)
+    if suffix in _ARCHIVES:
+        kind, read = _ARCHIVES[suffix]
+        with Archive(path, kind, MAX_MARKUP) as archive:
+            return document_of(path, *read(archive))
+    if suffix not in _HTML:
+        return Document(path, read_text(path, encoding))
     if path.stat().st_size > MAX_MARKUP:
         raise InputError(f"{path} is over the limit of {MAX_MARKUP >> 20} MiB.")
-    page = _parsed(path.read_bytes())  # As bytes, because a page declares its own encoding.
-    metadata = {"title": page.title.get_text(" ", strip=True)} if page.title else {}
-    for name in ("author", "date"):
-        if tag := page.find("meta", attrs={"name": name, "content": True}):
-            metadata[name] = tag["content"]
-    for unseen in page.find_all(["head", "template"]):
-        unseen.extract()
-    return Document(path, _markdown(page), extracted=True, metadata=metadata)
+    markup = path.read_bytes()
+    page = html.from_xhtml(markup) if suffix == ".xhtml" else markup
+    return document_of(path, *html.read(page, partial(_sheet_beside, path), encoding))
 
 
-def _parsed(html: str | bytes) -> Any:
-    from bs4 import BeautifulSoup, UnusualUsageWarning
-
-    with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
-        return BeautifulSoup(html, "lxml")
-
-
-def _markdown(page: Any) -> str:
-    """Headings, lists, tables and code keep their shape. Links and emphasis are plain words."""
-    from markdownify import MarkdownConverter
-
-    converter = MarkdownConverter(
-        strip=["a", "img", "b", "strong", "i", "em"],
-        heading_style="atx",
-        escape_asterisks=False,
-        escape_underscores=False,
-        sup_symbol="^",  # Or 10³ would be 103.
-        table_infer_header=True,
-        wrap=True,
-        wrap_width=None,
-    )
-    return str(converter.convert_soup(page))
+def _sheet_beside(page: Path, address: str) -> bytes | None:
+    """Nothing is downloaded, and nothing is read outside the page's folder."""
+    folder = page.parent.resolve()
+    path = (folder / unquote(address).partition("?")[0]).resolve()
+    is_there = path.is_relative_to(folder) and path.is_file()
+    return path.read_bytes() if is_there and path.stat().st_size < MAX_MARKUP else None

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pickcite.errors import InputError, PickciteError, missing_extra
-from pickcite.files.archives import check_archive
+from pickcite.files.archives import Archive
 from pickcite.files.tables import grids
 from pickcite.files.tables.grids import HEADER_WITHIN, Header, Record
 from pickcite.files.tables.table import Form, Table, fold, holds
@@ -17,7 +17,7 @@ _MAX_UNPACKED = 2**31
 
 
 def read(path: Path, columns: Sequence[str], sheet: str | None) -> Table:
-    check_archive(path, "an Excel workbook", _MAX_UNPACKED)
+    Archive(path, "an Excel workbook", _MAX_UNPACKED).close()
     with _opened(path) as book:
         heads = {
             one.title: list(islice(_records(one), HEADER_WITHIN))

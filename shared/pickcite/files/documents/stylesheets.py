@@ -1,0 +1,63 @@
+"""A page's style sheets, as far as they apply on a laptop's screen."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import regex
+
+_WIDTH, _EM = 1280, 16
+_BOUND = regex.compile(r"\(\s*(min|max)-width\s*:\s*([\d.]+)(px|r?em)\s*\)")
+# A rule with none of these cannot change which words are seen, or how they are numbered.
+_MATTERS = regex.compile(
+    r"display|visibility|opacity|font|color|background|list-style|vertical-align|white-space"
+)
+
+
+def apply_sheets(page: Any, linked: Callable[[str], bytes | None]) -> bool:
+    """Leave plain rules in its `<style>`, as turbohtml 1.16 follows no link and no `@media`.
+
+    `linked` gives a file beside the page. The result is whether every sheet was there.
+    """
+    import tinycss2
+
+    is_whole = True
+    for element in page.select('style, link[rel="stylesheet" i][href]'):
+        if element.tag == "style":
+            rules = tinycss2.parse_stylesheet(element.text, True, True)
+        elif (content := linked(element.attr("href"))) is not None:
+            rules, _ = tinycss2.parse_stylesheet_bytes(content, None, None, True, True)
+        else:
+            rules, is_whole = [], False
+        element.tag = "style"
+        element.text = "\n".join(_plain(rules)) if applies(element.attr("media") or "") else ""
+    return is_whole
+
+
+def applies(queries: str) -> bool:
+    """Whether any of these media queries holds."""
+
+    def holds(term: str) -> bool:
+        if not (bound := _BOUND.fullmatch(term)):
+            return term in ("", "all", "screen", "only screen", "not print")
+        width = float(bound[2]) * (1 if bound[3] == "px" else _EM)
+        return width <= _WIDTH if bound[1] == "min" else width >= _WIDTH
+
+    return any(
+        all(holds(term.strip()) for term in regex.split(r"\band\b", query))
+        for query in queries.lower().split(",")
+    )
+
+
+def _plain(rules: list[Any]) -> Iterator[str]:
+    import tinycss2
+
+    for rule in rules:
+        if rule.type == "qualified-rule":
+            if _MATTERS.search(text := rule.serialize()):
+                yield text
+        elif rule.type == "at-rule" and rule.content:
+            is_media = rule.lower_at_keyword == "media"
+            if (is_media and applies(tinycss2.serialize(rule.prelude))) or (
+                rule.lower_at_keyword in ("layer", "supports")
+            ):
+                yield from _plain(tinycss2.parse_rule_list(rule.content, True, True))
