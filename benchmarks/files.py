@@ -17,16 +17,17 @@ from benchmarks.harness import Bench, Row, share
 from benchmarks.sample_files import save_docx, save_pdf
 from pickcite.chat.responder import respond
 from pickcite.chat.settings import ChatSettings
-from pickcite.citations import CitedText
-from pickcite.cli import library, options
+from pickcite.citations import CitedText, Source
+from pickcite.cli import options
 from pickcite.cli.ask import PASSAGES
 from pickcite.cli.dialogue import Dialogue
 from pickcite.engines.loading import EngineSource
-from pickcite.files.documents import Document, Excerpt, find_files, read_all
+from pickcite.files.documents import Document, find_files, read_all
 from pickcite.files.documents.search import Search
 
 PAGES, PAGE_CHARACTERS = 1000, 3000
 
+_TEXTS: dict[str, str] = {}
 _PEAK = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0], file=sys.stderr)"
 _COMMAND = f"import sys; from pickcite.cli import main; assert not main(sys.argv[1:]); {_PEAK}"
 # All that `ask` does until it asks for the model, and the search that follows.
@@ -95,18 +96,22 @@ def as_folder(rows: list[Row], folder: Path) -> list[Document]:
     folder.mkdir()
     for title, texts in articles(rows).items():
         (folder / f"{title.replace('/', ' ')}.txt").write_text("\n\n".join(texts), "utf-8")
-    return read_all(find_files([folder], print), "utf-8", print)
+    documents = read_all(find_files([folder], print), "utf-8", print)
+    _TEXTS.update((str(document.path), document.text) for document in documents)
+    return documents
 
 
-def gold_span(row: Row, document: Document) -> range:
+def gold_span(row: Row, passage: Source) -> range:
+    """Where the row's paragraph stands, counted from the start of a passage of its file."""
     [gold] = [source["text"] for source in row["sources"] if source["id"] == row["gold_source"]]
-    start = document.text.find(gold)
-    return range(start, start + len(gold)) if start >= 0 else range(0)
+    start = _TEXTS[passage.file].find(gold)
+    offset = int(passage.id.rpartition(":")[2])
+    return range(start - offset, start - offset + len(gold)) if start >= 0 else range(0)
 
 
-def holds_answer(row: Row, passage: Excerpt) -> bool:
-    gold = gold_span(row, passage.document)
-    shared = passage.document.text[max(gold.start, passage.start) : min(gold.stop, passage.end)]
+def holds_answer(row: Row, passage: Source) -> bool:
+    gold = gold_span(row, passage)
+    shared = passage.text[max(0, gold.start) : max(0, gold.stop)]
     return any(answer in shared for answer in row["answers"])
 
 
@@ -128,8 +133,8 @@ def citations(bench: Bench, rows: list[Row], documents: list[Document]) -> None:
                 answer += event if isinstance(event, CitedText) else CitedText()
                 if answer.citations:  # What follows cannot change the first.
                     break
-        first = [library.evidence_of(citation) for citation in answer.citations[:1]]
-        right = any(found.start in gold_span(row, found.document) for found in first)
+        first = answer.citations[:1]
+        right = any(one.source_start in gold_span(row, one.source) for one in first)
         return {"answer": answer.text, "cited": bool(first), "right": right}
 
     results = bench.run("files_xquad_en", rows, measure, width=8)

@@ -19,7 +19,9 @@ from benchmarks.renderings import rendering
 from pickcite.files.documents.formats import read_document
 
 _NUMBER = regex.compile(r"\d+(?:[.,]\d+)*")
-_WORD = regex.compile(rf"{_NUMBER.pattern}|[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}]|(?:(?!\p{{Han}})\p{{L}})+")
+_WORD = regex.compile(
+    rf"{_NUMBER.pattern}|[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}]|(?:(?!\p{{Han}})\p{{L}})+"
+)
 _CANDIDATES = 30
 
 
@@ -81,7 +83,9 @@ def missing(lines: list[str], text: str, has_paragraphs: bool) -> Iterator[tuple
         if not (own := words(line)) or f" {' '.join(own)} " in joined:
             continue
         near = Counter(at for word in set(own) for at in holders[word]).most_common(_CANDIDATES)
-        best = max((parts[at] for at, _ in near), key=lambda x: LCSseq.similarity(own, x), default=[])
+        best = max(
+            (parts[at] for at, _ in near), key=lambda x: LCSseq.similarity(own, x), default=[]
+        )
         steps = LCSseq.editops(own, best)
         if lost := [own[step.src_pos] for step in steps if step.tag == "delete"]:
             yield line, lost
@@ -95,7 +99,8 @@ def measure(read: Callable[[Path], str], files: dict[Path, list[str]], verbose: 
             text = read(path)
         except Exception as error:
             text = ""
-            print(*[f"{path.name}: {error}"] * verbose, end="\n" * verbose)
+            if verbose:
+                print(f"{path.name}: {error}")
         seconds, seen = time.perf_counter() - started, words("\n".join(lines))
         faults = list(missing(lines, text, path.suffix != ".pdf"))
         lost = sum(len(some) for _, some in faults)
@@ -112,8 +117,9 @@ def measure(read: Callable[[Path], str], files: dict[Path, list[str]], verbose: 
     for kind, total in sorted(totals.items()):
         print(
             f"{read.__name__} {kind}: {total['files']} files, {total['words']:,} words, "
-            f"{1 - total['lost'] / total['words']:.2%} there ({total['share'] / total['files']:.2%} "
-            f"of a file); {total['unseen']} of {total['numbers']:,} numbers not seen; "
+            f"{1 - total['lost'] / total['words']:.2%} there "
+            f"({total['share'] / total['files']:.2%} of a file); "
+            f"{total['unseen']} of {total['numbers']:,} numbers not seen; "
             f"{total['seconds']:.1f} s"
         )
 

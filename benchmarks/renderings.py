@@ -22,7 +22,7 @@ def rendering(path: Path, saved: Path) -> list[str]:
 def _rendered(path: Path, folder: Path) -> str:
     match path.suffix:
         case ".pdf":
-            command = ["pdftotext", "-raw", "-cropbox", str(path), "-"]
+            command = ["pdftotext", "-cropbox", str(path), "-"]
             return subprocess.run(command, capture_output=True, text=True).stdout
         case ".html":
             return _in_a_browser([path])

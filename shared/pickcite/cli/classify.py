@@ -27,17 +27,14 @@ def run(arguments: argparse.Namespace) -> None:
         form = writing.form_for(output, table)
         classifier, source = labelling.classifier_of(arguments)
         added = labelling.added_columns(table, labelling.columns(arguments))
-        header = labelling.header_with(table, added)
         # An even sample of the rows, so that memory does not grow with the table.
         stride, sample = -(-table.count // drift.MOST) or 1, []
         with (
             labelling.labelled(arguments, table, classifier, source) as rows,
-            writing.file_writer(output, form, header)
-            if output
-            else writing.text_writer(terminal.emit, form, header) as write,
+            writing.extended(table, added, form, output or terminal.emit) as write,
         ):
             for number, (row, result) in enumerate(rows):
-                write(row.fields | dict(zip(added, result, strict=False)))
+                write(row, result[: len(added)])
                 if result.failed:
                     failed, first = failed + 1, first or f"line {row.line} ({result.reason})"
                 elif number % stride == 0:

@@ -55,10 +55,9 @@ def run(arguments: argparse.Namespace) -> None:
         examples = {text for text, _ in classifier.examples}
         columns = labelling.columns(arguments)
         added = labelling.added_columns(table, [*columns, "right"]) if output else []
-        header = labelling.header_with(table, added)
         with (
             labelling.labelled(arguments, table, classifier, source) as rows,
-            writing.file_writer(output, form, header) if output else nullcontext() as write,
+            writing.extended(table, added, form, output) if output else nullcontext() as write,
         ):
             for row, result in rows:
                 label = spellings.of(table, row, arguments.label_column) or NO_MATCH.name
@@ -73,9 +72,7 @@ def run(arguments: argparse.Namespace) -> None:
                     mistake = _Mistake(row.line, label, answer, result.confidence, text)
                     tally.misjudged.append(mistake)
                 if write:
-                    write(
-                        row.fields | dict(zip(added, [*result[: len(columns)], right], strict=True))
-                    )
+                    write(row, [*result[: len(columns)], right])
     (_print_json if arguments.json else _print_report)(tally)
     if tally.failed:
         raise InputError(f"{tally.failed:,} of {table.count:,} rows failed.")

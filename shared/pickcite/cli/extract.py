@@ -63,7 +63,7 @@ def run(arguments: argparse.Namespace) -> None:
     header = {name: name for name in layout.header}
     form = writing.form_for(output, Table(Path(), Form(), header, len(files), lambda: iter(())))
 
-    def rest(done: int) -> Generator[tuple[Any, bool], None, None]:
+    def rest(done: int) -> Generator[Any, None, None]:
         if done < len(files):
             extractor.source.get()
         return _rows(extractor, layout, files[done:], arguments)
@@ -185,23 +185,24 @@ def _rows(
     layout: _Layout,
     files: Sequence[Path],
     arguments: argparse.Namespace,
-) -> Generator[tuple[Any, bool], None, None]:
+) -> Generator[Any, None, None]:
     def read(path: Path) -> tuple[Path, Document | PickciteError]:
         try:
             return path, library.read_one(path, arguments.encoding)
         except PickciteError as error:
             return path, error
 
-    async def row(given: tuple[Path, Document | PickciteError]) -> tuple[Any, bool]:
+    async def row(given: tuple[Path, Document | PickciteError]) -> tuple[dict[str, Any], str]:
         path, document = given
         try:
             if isinstance(document, PickciteError):
                 raise document
             result = await extractor.aextract([document.whole()])
+        except EngineError as error:  # That is no fault of the document.
+            raise EngineError(f"Stopped at {path}: {error}") from error
         except PickciteError as error:
-            failure = {layout.file: path_text(path), layout.error: str(error)}
-            return (failure, ""), not isinstance(error, EngineError)
-        return (layout.row(document, result), result.to_html() if arguments.html else ""), True
+            return {layout.file: path_text(path), layout.error: str(error)}, ""
+        return layout.row(document, result), result.to_html() if arguments.html else ""
 
     with closing(journal.in_order(row, map(read, files), _AT_ONCE)) as rows:
         yield from rows

@@ -10,17 +10,19 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
+from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from pickcite import concurrency
 from pickcite.cli import terminal
+from pickcite.errors import InputError
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
 class Journal:
-    """A line that identifies the job, and then a line for each finished row."""
+    """A line that identifies the job, and then a line for each finished row, with its number."""
 
     def __init__(self, output: Path, job: str) -> None:
         self.path = output.with_name(f".{output.name}.resume")
@@ -33,8 +35,10 @@ class Journal:
             self.is_stale = file.readline() != self._job
             self._size = 0 if self.is_stale else len(self._job)
             for line in () if self.is_stale else file:
-                if line.endswith(b"\n"):  # The last may have been cut.
-                    self.done, self._size = self.done + 1, self._size + len(line)
+                # The last may have been cut, and on a disk without locks two runs may have written.
+                if not line.endswith(b"]\n") or not line.startswith(b"[%d, " % self.done):
+                    break
+                self.done, self._size = self.done + 1, self._size + len(line)
 
     @staticmethod
     def can_be_beside(output: Path) -> bool:
@@ -44,14 +48,14 @@ class Journal:
         if self.done:
             with self.path.open("rb") as file:
                 file.readline()
-                yield from (json.loads(file.readline()) for _ in range(self.done))
+                yield from (json.loads(line)[1] for line in islice(file, self.done))
 
-    def add(self, result: object) -> None:
+    def add(self, number: int, result: object) -> None:
         if self._file is None:
             self._file = open(self.path, "ab", buffering=0, opener=_private)  # noqa: SIM115
             self._file.truncate(self._size)
             self._file.write(b"" if self._size else self._job)
-        self._file.write(json.dumps(result).encode() + b"\n")
+        self._file.write(json.dumps([number, result]).encode() + b"\n")
 
     def close(self) -> None:
         if self._file:
@@ -64,40 +68,55 @@ def resumed(
     job: str,
     count: int,
     unit: str,
-    rest: Callable[[int], Generator[tuple[Any, bool], None, None]],
+    rest: Callable[[int], Generator[Any, None, None]],
 ) -> Iterator[Iterator[Any]]:
     """Every result, as JSON data. With an output file, a run goes on where an earlier one stopped.
 
-    `rest` gives the results after so many, each with whether the engine answered.
+    `rest` gives the results after so many.
     """
-    journal = Journal(output, job) if output and Journal.can_be_beside(output) else None
-    if journal and journal.is_stale:
-        terminal.note("the input or the options have changed, so this run starts afresh")
-    elif journal and journal.done:
-        terminal.note(f"resuming after {journal.done:,} of {count:,} {unit}s")
-    done, unanswered = journal.done if journal else 0, False
+    target = Path(os.path.realpath(output)) if output else None
+    if target is None or not Journal.can_be_beside(target):
+        with closing(rest(0)) as results, tqdm(results, total=count, unit=unit) as bar:
+            yield iter(bar)
+        return
 
-    def fresh() -> Generator[Any, None, None]:
-        nonlocal unanswered
-        with closing(results):
-            for result, is_answered in results:
-                # That is no fault of the input, so the next run starts with it.
-                unanswered = unanswered or not is_answered
-                if journal and not unanswered:
-                    journal.add(result)
-                yield result
+    def kept(results: Iterator[Any]) -> Iterator[Any]:
+        for number, result in enumerate(results, journal.done):
+            journal.add(number, result)
+            yield result
 
-    results = rest(done)
-    try:
-        with closing(fresh()) as new, tqdm(new, total=count, initial=done, unit=unit) as bar:
-            yield chain(journal.replay() if journal else (), bar)
-        if journal and not unanswered:
+    with _alone(target), closing(Journal(target, job)) as journal:
+        if journal.is_stale:
+            terminal.note("the input or the options have changed, so this run starts afresh")
+        elif journal.done:
+            terminal.note(f"resuming after {journal.done:,} of {count:,} {unit}s")
+        try:
+            with (
+                closing(rest(journal.done)) as results,
+                tqdm(kept(results), total=count, initial=journal.done, unit=unit) as bar,
+            ):
+                yield chain(journal.replay(), bar)
             journal.close()
             journal.path.unlink(missing_ok=True)
+        finally:
+            if journal.path.exists():
+                terminal.note("the same command will go on from where this run stopped")
+
+
+@contextmanager
+def _alone(output: Path) -> Iterator[None]:
+    """The system lifts the lock when a process ends, however it ends."""
+    lock = FileLock(output.with_name(f".{output.name}.lock"), blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another run is writing {output}. Let it end, or stop it.") from None
+    try:
+        yield
     finally:
-        if journal and journal.path.exists():
-            journal.close()
-            terminal.note("the same command will go on from where this run stopped")
+        with suppress(OSError):
+            os.unlink(lock.lock_file)
+        lock.release()
 
 
 def in_order(

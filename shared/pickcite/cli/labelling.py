@@ -3,10 +3,10 @@
 import argparse
 import hashlib
 import json
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from importlib.metadata import version
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -106,10 +106,6 @@ def added_columns(table: Table, names: Iterable[str]) -> list[str]:
     return list(added.values())
 
 
-def header_with(table: Table, added: list[str]) -> Mapping[str, str]:
-    return {**table.header, **dict(zip(added, added, strict=True))}
-
-
 def state_of(row: Row, column: str) -> object:
     value = row.get(column)
     if value is None:
@@ -128,14 +124,17 @@ def labelled(
             return await concurrency.each(map(classifier.aexplain, states))
         return await classifier.aclassify_all(states)
 
-    def results(done: int) -> Generator[tuple[Result, bool], None, None]:
-        states = (state_of(row, arguments.text_column) for row in islice(table.rows(), done, None))
+    def results(done: int) -> Generator[Result, None, None]:
+        rows, lines = tee(islice(table.rows(), done, None))
+        states = (state_of(row, arguments.text_column) for row in rows)
         chunks = iter(lambda: list(islice(states, _CHUNK)), [])
         with closing(journal.in_order(classify, chunks, _CHUNKS_IN_FLIGHT)) as outcomes:
-            for outcome in chain.from_iterable(outcomes):
-                yield _result(outcome), not isinstance(outcome, EngineError)
+            for outcome, row in zip(chain.from_iterable(outcomes), lines, strict=True):
+                if isinstance(outcome, EngineError):  # That is no fault of the row.
+                    raise EngineError(f"Stopped at line {row.line} of {table.path}: {outcome}")
+                yield _result(outcome)
 
-    def rest(done: int) -> Generator[tuple[Result, bool], None, None]:
+    def rest(done: int) -> Generator[Result, None, None]:
         if classifier.uses_model and done < table.count:
             source.get()
         return results(done)

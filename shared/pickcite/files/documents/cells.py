@@ -131,7 +131,7 @@ def _grid(slots: Sequence[Slots], header: int, numbers: Sequence[int] = ()) -> G
     """A header goes on below a title, and below a cell that stands over several columns."""
     if not 0 < header < len(slots):
         header, most = 1, min(len(slots) - 1, _MAX_HEADER)
-        while header < most and _is_parted(slots[header - 1], slots[header]):
+        while header < most and _goes_on(slots[:header], slots[header]):
             header += 1
     rows = [[cell.text if cell else "" for cell in row] for row in slots]
     for row, own in zip(rows, slots, strict=True):
@@ -140,10 +140,19 @@ def _grid(slots: Sequence[Slots], header: int, numbers: Sequence[int] = ()) -> G
     return Grid(rows, header, numbers)
 
 
-def _is_parted(row: Slots, below: Slots) -> bool:
-    is_title = len({cell for cell in row if cell and cell.text}) == 1 and len(row) > 2
+def _goes_on(header: Sequence[Slots], below: Slots) -> bool:
+    """Whether the row below belongs to the header."""
+    *above, row = header
+    if _is_title(row):
+        return True
     pairs = zip(pairwise(row), pairwise(below), strict=True)
-    return is_title or any(a and a.text and a is b and c is not d for (a, b), (c, d) in pairs)
+    is_parted = any(a and a.text and a is b and c is not d for (a, b), (c, d) in pairs)
+    return is_parted and (all(map(_is_title, above)) or row[0] is below[0])
+
+
+def _is_title(row: Slots) -> bool:
+    filled = [cell for cell in row if cell and cell.text]
+    return len(set(filled)) == 1 and (len(row) > 2 or len(filled) > 1 or row[-1] not in filled)
 
 
 def _is_section(cell: Cell) -> bool:

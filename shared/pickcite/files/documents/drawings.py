@@ -24,6 +24,7 @@ from pickcite.files.documents.numerals import numeral
 
 _SCHEME = regex.compile(r"(alpha|roman|arabic)(Uc|Lc)?(ParenBoth|ParenR|Period|Plain)")
 _AROUND = {"ParenBoth": "({})", "ParenR": "{})", "Period": "{}.", "Plain": "{}"}
+_PRIVATE = set(map(chr, range(0xF000, 0xF100)))
 _PROPERTIES = {"title": "title", "creator": "author", "created": "date"}
 
 
@@ -104,7 +105,7 @@ def _words(paragraph: Element) -> Iterator[Piece]:
                 is_struck = value_of(run, "strike") in ("sngStrike", "dblStrike")
                 text = in_font(text, value_of(child(run, "latin"), "typeface"))
                 if symbols := value_of(child(run, "sym"), "typeface"):
-                    text = regex.sub(r"\p{Co}", lambda x, font=symbols: in_font(x[0], font), text)
+                    text = "".join(in_font(x, symbols) if x in _PRIVATE else x for x in text)
                 yield styled(text, shift > 0, shift < 0, is_struck)
             case "m":
                 yield office_equation(one)

@@ -1,5 +1,7 @@
 """EPUB books."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 
 from pickcite.files.archives import Archive, Element, below, beside, child, name_of, value_of
@@ -25,27 +27,43 @@ def read(archive: Archive) -> tuple[list[Block], dict[str, str]]:
             sheets[name] = archive.part(name) if name in archive else None
         return sheets[name]
 
-    for number, reference in enumerate(below(child(root, "spine"), "itemref")):
+    for reference in below(child(root, "spine"), "itemref"):
         item = items[reference.get("idref")]
         if (part := beside(main, item.get("href"))) in locked:
             raise PermissionError("it is locked against copying")
         own: list[Block] = [IMAGE]
         if "html" in item.get("media-type", "html"):
             own, _ = html.read(html.from_xhtml(archive.part(part)), partial(linked, part))
-        first = next((one for one in own if isinstance(one, Paragraph)), Paragraph(""))
-        # A long chapter may go on in a file of its own, which has no title.
-        if title := first.text if first.level and part not in titles else titles.get(part):
-            blocks.append(Division(f'chapter "{shortened(title)}"', is_searched_by_heading=True))
-            blocks += [Paragraph(title, level=1)] * bool(first.text and not first.level)
-        elif not number:
-            blocks.append(Division("front matter", is_searched_by_heading=True))
-        blocks += own
+        blocks += _in_chapters(own, titles.get(part, []))
     found = reversed(list(below(child(root, "metadata"), *_PROPERTIES)))
     return blocks, {_PROPERTIES[name_of(one)]: one.text or "" for one in found}
 
 
-def _titles(archive: Archive, main: str, items: list[Element]) -> dict[str, str]:
-    """The first that the table of contents gives each file."""
+def _in_chapters(blocks: list[Block], titles: list[str]) -> Iterator[Block]:
+    """Of one file, which the table of contents names so. A chapter may go on in the next file."""
+
+    def chapter(title: str) -> Division:
+        return Division(title and f'chapter "{shortened(title)}"', is_searched_by_heading=True)
+
+    first = next((one for one in blocks if isinstance(one, Paragraph)), Paragraph(""))
+    if len(titles) == 1 and not first.level:
+        yield chapter(titles[0])
+        yield from [Paragraph(titles[0], level=1)] * bool(first.text)
+    elif len(titles) > 1 or first.level:
+        yield chapter(first.text if len(titles) < 2 else "")
+    # Unless each is found, what follows one that is not would be put in the chapter before it.
+    texts = {one.text.casefold() for one in blocks if isinstance(one, Paragraph) and one.level}
+    known = {title.casefold() for title in titles}
+    known = known if len(titles) > 1 and known <= texts else set()
+    for block in blocks:
+        if isinstance(block, Paragraph) and block.level and block.text.casefold() in known:
+            yield chapter(block.text)
+        yield block
+
+
+def _titles(archive: Archive, main: str, items: list[Element]) -> dict[str, list[str]]:
+    """Those that the table of contents has in each file."""
+    titles = defaultdict[str, list[str]](list)
     for item in sorted(items, key=lambda one: "nav" not in one.get("properties", "").split()):
         is_new = "nav" in item.get("properties", "").split()
         if is_new or item.get("media-type") == "application/x-dtbncx+xml":
@@ -55,6 +73,7 @@ def _titles(archive: Archive, main: str, items: list[Element]) -> dict[str, str]
                 (child(one, "content").get("src"), child(one, "navLabel"))
                 for one in below(root, "navPoint")
             ]
-            named = ((beside(part, to), " ".join("".join(x.itertext()).split())) for to, x in links)
-            return dict(reversed(list(named)))
-    return {}
+            for address, label in links:
+                titles[beside(part, address)].append(" ".join("".join(label.itertext()).split()))
+            break
+    return titles

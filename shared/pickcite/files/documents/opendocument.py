@@ -49,6 +49,7 @@ _SHAPES = {"frame", "custom-shape", "rect", "ellipse", "line", "connector", "pol
 _PROPERTIES = {"title": "title", "initial-creator": "author", "creation-date": "date"}
 _SPACE = regex.compile(r"[ \t\r\n]+")
 _CONTENT, _ABOUT = "content.xml", ("META-INF/manifest.xml", "meta.xml")
+_LATEST = " "
 _SPANS = ("rows", "columns")
 _MOST = {"row": 2**20, "column": 2**14, "cell": 2**14}
 
@@ -70,6 +71,7 @@ class _Reader:
         self._styles = Styles([self._common, self._root])
         forms = (one for form in below(self._root, "form") for one in form)
         self._controls = {value_of(one, "id"): one for one in forms}
+        self._has_slides = child(self._root, "body", "presentation") is not None
         self._headings: dict[int, int] = {}
         self._lists: dict[str | None, dict[int, int]] = {}
         """The counts of each list by its id, and of each style's latest list by the style."""
@@ -183,7 +185,9 @@ class _Reader:
         if counts is None:
             goes_on = value_of(element, "continue-numbering") == "true"
             earlier = value_of(element, "continue-list") or (style if goes_on else "")
-            counts = self._lists[style] = self._lists.get(earlier, {})
+            if self._has_slides and _follows_a_list(element):
+                earlier = _LATEST
+            counts = self._lists[style] = self._lists[_LATEST] = self._lists.get(earlier, {})
             self._lists[value_of(element, "id") or style] = counts
         for item in children(element, "list-item", "list-header"):
             is_counted = name_of(item) == "list-item" and len(item) and name_of(item[0]) != "list"
@@ -250,6 +254,12 @@ def _repeated(parent: Element, kind: str) -> Iterator[tuple[range, Element]]:
     for one in within(parent):
         times = int(value_of(one, f"number-{counted}-repeated") or 1)
         yield range(start, start := min(start + times, _MOST[kind] + 1)), one
+
+
+def _follows_a_list(element: Element) -> bool:
+    """On a slide, that is the same list in another style."""
+    before = element.getprevious()
+    return before is not None and name_of(before) == "list"
 
 
 def _longer(numbers: range, span: int) -> range:

@@ -46,6 +46,7 @@ class Styles:
         counts[depth] = int(value_of(item, "start-value") or following)
         level = levels.get(depth)
         if (own := value_of(level, "num-format")) is None:
+            counts.pop(depth)
             return BULLET if style != "" else ""
         first = (
             max(0, depth + 1 - int(value_of(level, "display-levels") or 1)) if own else depth + 1

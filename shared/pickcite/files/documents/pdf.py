@@ -72,7 +72,7 @@ def _page(page: Any, form: Any) -> tuple[str, list[str]]:
             boxes = [_box_of(characters, at, one) for at, one in enumerate(units)]
             filled.sort(key=lambda one: (-round(one[0][3]), one[0][0]))
             additions += [_placed(units, boxes, box, value) for box, value in filled]
-    parts, last = [], 0
+    parts, last = list[str](), 0
     for at, added in sorted(additions, key=lambda one: one[0]):
         parts += units[last:at], added
         last = at
@@ -118,10 +118,10 @@ def _hide_the_unseen(page: Any) -> list[str]:
     behind = [*map(_bounds, grounds)] if any(inkless for _, inkless in doubtful) else []
     for one, is_inkless in doubtful:
         box = _bounds(one)
-        if not _overlap(box, paper) or (is_inkless and not any(_overlap(box, x) for x in behind)):
-            if box[2] > box[0] and box[3] > box[1]:
-                raw.FPDFPageObj_SetIsActive(one, False)
-                kinds.append(HIDDEN.kind)
+        is_bare = is_inkless and not any(_overlap(box, ground) for ground in behind)
+        if (is_bare or not _overlap(box, paper)) and box[2] > box[0] and box[3] > box[1]:
+            raw.FPDFPageObj_SetIsActive(one, False)
+            kinds.append(HIDDEN.kind)
     return kinds
 
 

@@ -1,6 +1,6 @@
 """Word documents, with tracked changes accepted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 
 import regex
@@ -111,7 +111,8 @@ class _Reader:
                 case "r":
                     pieces += self._run(one, run)
                 case "p":
-                    pieces += self._paragraph(one)
+                    first = [pieces.pop()] if pieces and isinstance(pieces[-1], str) else []
+                    pieces += self._paragraph(one, first)
                 case _ if name in _STANDS_FOR:
                     pieces.append(_STANDS_FOR[name])
                 case "tbl":
@@ -138,19 +139,22 @@ class _Reader:
                     pieces += self._inside(one, run)
         return pieces
 
-    def _paragraph(self, element: Element) -> list[Block]:
+    def _paragraph(self, element: Element, first: Sequence[Piece]) -> Sequence[Piece]:
         own = properties(child(element, "pPr"))
         style = value_of(own.get("pStyle")) or self._styles.usual
         paragraph = self._styles.of(style, "pPr") | own | properties(own.get("numPr"))
         run = self._styles.of(style, "rPr")
         if "shd" in paragraph or name_of(element.getparent()) != "body":
             run = run | {"shd": element}
-        pieces = self._inside(element, run)
+        pieces = [*first, *self._inside(element, run)]
         self._open_fields = [False] * len(self._open_fields)
         mark = run | properties(own.get("rPr"))
         is_gone = is_on(mark.get("vanish")) or "del" in mark or "moveFrom" in mark
         if (is_gone or "sectPr" in own) and not any(isinstance(x, str) and x for x in pieces):
             return paragraphs(pieces)
+        if value_of(own.get("framePr"), "dropCap") in ("drop", "margin"):
+            # It is the large first letter of the next paragraph.
+            return ["".join(one for one in pieces if isinstance(one, str))]
         label, depth = self._numbers.label(paragraph, style)
         return paragraphs(pieces, heading_level(paragraph), label, depth)
 

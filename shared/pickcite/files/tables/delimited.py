@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, tee, zip_longest
 from pathlib import Path
 
 from pickcite.errors import InputError
@@ -26,7 +26,10 @@ def read(path: Path, columns: Sequence[str], encoding: str) -> Table:
     header = grids.choose_header(path, candidates, columns)
     named_tsv = KINDS.get(path.suffix.lower()) == "tsv"
     separator = "\t" if named_tsv and len(header.names) == 1 else header.separator
-    body = _Body(path, encoding, header, separator if len(header.names) > 1 else _NO_SEPARATOR)
+    is_padded = head[header.line - 1].count(f"{separator} ") >= len(header.names) - 1 > 0
+    body = _Body(
+        path, encoding, header, separator if len(header.names) > 1 else _NO_SEPARATOR, is_padded
+    )
     quoted, note = _tabs_are_quoted(body) if separator == "\t" else (True, None)
     with path.open(encoding=encoding, errors="replace", newline="") as file:
         first = file.readline()
@@ -59,6 +62,8 @@ class _Body:
     encoding: str
     header: Header
     separator: str
+    is_padded: bool
+    """Whether a blank follows each separator. Otherwise one that starts a cell is the cell's."""
 
     def _lines(self) -> Iterator[str]:
         return islice(text.lines(self.path, self.encoding), self.header.last_line, None)
@@ -68,9 +73,8 @@ class _Body:
             yield number, line.removesuffix("\n").split(self.separator)
 
     def quoted(self) -> Iterator[Record]:
-        reader = csv.reader(
-            self._lines(), delimiter=self.separator, skipinitialspace=True, strict=True
-        )
+        lines, again = tee(self._lines())
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
         line = first = self.header.last_line + 1
         try:
             for cells in reader:
@@ -79,13 +83,22 @@ class _Body:
                         f"{self.path}, line {line}: more cells than the header. "
                         f"Put quotes round text that holds {self.separator!r}."
                     )
-                yield line, cells
+                own = list(islice(again, first + reader.line_num - line))
+                yield line, cells if self.is_padded else self._with_blanks(own, cells)
                 line = first + reader.line_num
         except csv.Error:
             raise InputError(
                 f'{self.path}, line {line}: a cell starts with " and does not end with one. '
                 "Put quotes round the whole cell, and double those inside it."
             ) from None
+
+    def _with_blanks(self, lines: list[str], cells: list[str]) -> list[str]:
+        """A blank before a cell's opening quote is only skipped."""
+        if not any(f"{self.separator} " in line or line.startswith(" ") for line in lines):
+            return cells
+        exact = next(csv.reader(lines, delimiter=self.separator), [])
+        pairs = zip_longest(cells, exact[: len(cells)], fillvalue="")
+        return [own if own.lstrip(" ") == cell else cell for cell, own in pairs]
 
 
 def _tabs_are_quoted(body: _Body) -> tuple[bool, str | None]:

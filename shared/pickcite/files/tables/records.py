@@ -8,11 +8,11 @@ from typing import Any
 
 from pickcite.errors import InputError
 from pickcite.files import text
-from pickcite.files.tables.table import Form, Row, Table, holds
+from pickcite.files.tables.table import Form, Row, Table, Written, holds
 
 _PIECE = 2**16
 _SPACE = re.compile(r"\s*")
-_DECODER = json.JSONDecoder()
+_DECODER = json.JSONDecoder(parse_float=Written)
 
 
 def read(path: Path, columns: Sequence[str], encoding: str) -> Table:

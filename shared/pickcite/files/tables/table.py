@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 Kind: TypeAlias = Literal["csv", "tsv", "jsonl", "json", "xlsx"]
 
@@ -31,6 +31,28 @@ class Form:
     line_end: str = "\n"
     marked: bool = False
     """Whether it starts with a byte-order mark, by which Excel knows UTF-8."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Where in a workbook a table is."""
+
+    name: str
+    header: int
+    """The number of that row."""
+    width: int
+    """The number of the last column that holds anything."""
+
+
+class Written(float):
+    """A number, and how the file writes it: 00501, 15% or 1.10."""
+
+    text: str
+
+    def __new__(cls, text: str, value: float | None = None) -> Self:
+        number = super().__new__(cls, text if value is None else value)
+        number.text = text
+        return number
 
 
 @dataclass(frozen=True)
@@ -61,6 +83,7 @@ class Table:
     """The rows that are not empty."""
     notes: list[str] = field(default_factory=list)
     """What the reader should be told about how the file was understood."""
+    sheet: Sheet | None = None
 
 
 def fold(name: str) -> str:

@@ -5,26 +5,31 @@ import datetime
 import io
 import json
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any, TypeAlias
 
 import regex
 
 from pickcite.errors import InputError, missing_extra
-from pickcite.files.tables.table import KINDS, OTHER_FORMATS, Form, Table
+from pickcite.files.tables import copies
+from pickcite.files.tables.table import KINDS, OTHER_FORMATS, Form, Row, Table, Written
 from pickcite.files.text import BYTE_ORDER_MARK
 from pickcite.saving import replacing
 
 Write: TypeAlias = Callable[[Mapping[str, Any]], object]
 
-_FORMULA = regex.compile(r"\s*[=@]|[\t\r]|\s*[-+](?![\d.,]*\s*\Z)")
+_FORMULA = regex.compile(r"\s*[=@]|[\t\r]|\s*[-+](?![\d.,]*(?:[eE][-+]?\d+)?\s*\Z)")
+# Of a cell that stood in CSV before, only what calculates, calls a function or starts a program.
+_ACTIVE = regex.compile(r"(?s)\s*+(?:=|[-+@](?:[\d. ]++[+*^]|.*?\w\(|[^|]*+\|.*!))")
+_JSON_NUMBER = regex.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 2**20, 2**14, 2**15 - 1, 15
+_ADDED = 5
 _TIME_FORMATS = {
     datetime.datetime: "yyyy-mm-dd hh:mm:ss",
     datetime.date: "yyyy-mm-dd",
@@ -54,7 +59,31 @@ def form_for(path: Path | None, table: Table) -> Form:
 
 
 @contextmanager
-def file_writer(path: Path, form: Form, header: Mapping[str, str]) -> Iterator[Write]:
+def extended(
+    table: Table, names: Sequence[str], form: Form, output: Path | Callable[[str], object]
+) -> Iterator[Callable[[Row, Sequence[Any]], object]]:
+    """The table with more columns. What it gives takes each row in turn, with its new cells."""
+    if isinstance(output, Path) and form.kind == "xlsx" and table.sheet:
+        with TemporaryFile("w+") as file:
+            yield lambda row, cells: print(json.dumps([row.line, *cells]), file=file)
+            file.seek(0)
+            copies.save_copy(table.path, table.sheet, output, names, map(json.loads, file))
+        return
+    header = {**table.header, **dict(zip(names, names, strict=True))}
+    kept = table.header if table.form.kind in ("csv", "tsv") else {}
+    with (
+        file_writer(output, form, header, kept)
+        if isinstance(output, Path)
+        else text_writer(output, form, header, kept)
+    ) as write:
+        yield lambda row, cells: write(row.fields | dict(zip(names, cells, strict=True)))
+
+
+@contextmanager
+def file_writer(
+    path: Path, form: Form, header: Mapping[str, str], kept: Container[str] = ()
+) -> Iterator[Write]:
+    """The `kept` columns came from CSV."""
     if form.kind == "xlsx":
         with _workbook(path, header) as write:
             yield write
@@ -67,13 +96,13 @@ def file_writer(path: Path, form: Form, header: Mapping[str, str]) -> Iterator[W
             file.flush()  # So that a run that is killed keeps every row that it finished.
 
         emit(BYTE_ORDER_MARK * (form.marked and form.kind in ("csv", "tsv")))
-        with text_writer(emit, form, header) as write:
+        with text_writer(emit, form, header, kept) as write:
             yield write
 
 
 @contextmanager
 def text_writer(
-    emit: Callable[[str], object], form: Form, header: Mapping[str, str]
+    emit: Callable[[str], object], form: Form, header: Mapping[str, str], kept: Container[str] = ()
 ) -> Iterator[Write]:
     if form.kind == "jsonl":
         yield lambda fields: emit(_json(fields) + "\n")
@@ -85,11 +114,14 @@ def text_writer(
         finally:
             emit("\n]\n")
     else:
-        emit(_line(list(header.values()), form.separator))
-        yield lambda fields: emit(_line([fields.get(key) for key in header], form.separator))
+        risks = [_ACTIVE if key in kept else _FORMULA for key in header]
+        emit(_line(header.values(), risks, form.separator))
+        yield lambda fields: emit(_line(map(fields.get, header), risks, form.separator))
 
 
 def as_text(value: object) -> str:
+    if isinstance(value, Written):
+        return value.text
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return str(value.date())  # Excel keeps a date as its midnight.
     if isinstance(value, (str, Decimal, *_TIME_FORMATS)):
@@ -98,12 +130,26 @@ def as_text(value: object) -> str:
 
 
 def _json(value: object) -> str:
+    """A number keeps its digits."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_json(key)}: {_json(one)}" for key, one in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_json, value))}]"
+    if isinstance(value, Written) and _JSON_NUMBER.fullmatch(value.text):
+        return value.text
+    if isinstance(value, Written):  # JSON's numbers start with no zero.
+        is_code = regex.match(r"0\d", value.text)
+        return _json(value.text) if is_code else repr(value).removesuffix(".0")
     return json.dumps(value, ensure_ascii=False, default=as_text)
 
 
-def _line(values: list[Any], separator: str) -> str:
+def _line(values: Iterable[Any], risks: Sequence[regex.Pattern[str]], separator: str) -> str:
     """A spreadsheet would run text that starts like a formula, so that gets an apostrophe."""
-    cells = ["'" + v if isinstance(v, str) and _FORMULA.match(v) else as_text(v) for v in values]
+    cells = [
+        "'" * bool((risk if isinstance(value, str) else _ACTIVE).match(text)) + text
+        for value, risk in zip(values, risks, strict=True)
+        for text in [as_text(value)]
+    ]
     line = io.StringIO()
     # With its own line end, as Python 3.11 quotes only the line breaks that are a part of it.
     csv.writer(line, delimiter=separator).writerow(cells)
@@ -113,9 +159,10 @@ def _line(values: list[Any], separator: str) -> str:
 def _check_fits_excel(table: Table) -> None:
     if find_spec("xlsxwriter") is None:
         raise missing_extra("files", "Writing Excel")
-    if table.count >= _EXCEL_ROWS or len(table.header) > _EXCEL_COLUMNS - 4:
+    width = table.sheet.width if table.sheet else len(table.header)
+    if table.count >= _EXCEL_ROWS or width > _EXCEL_COLUMNS - _ADDED:
         raise InputError(f"{table.path} is larger than a sheet of Excel. Write CSV instead.")
-    for row in table.rows():
+    for row in () if table.sheet else table.rows():
         if any(len(_storable(cell)) > _EXCEL_CHARACTERS for cell in row.fields.values()):
             raise InputError(
                 f"{table.path}, line {row.line}: a cell is over Excel's limit of "
@@ -145,7 +192,7 @@ def _workbook(path: Path, header: Mapping[str, str]) -> Iterator[Write]:
                 if type(value) in formats:
                     sheet.write_datetime(row, column, value, formats[type(value)])
                 elif _is_exact_in_excel(value):
-                    sheet.write(row, column, value)
+                    sheet.write(row, column, float(value) if isinstance(value, Written) else value)
                 elif text := _storable(value):
                     _write_text(sheet, row, column, text)
 
