@@ -8,13 +8,15 @@ PUBLIC = {
     "pickcite": "Citation CitedText Classification Classifier ContextOverflowError Engine "
     "EngineClosedError EngineError Extraction FreeText InputError MultiLabelClassifier "
     "PickciteError Sampling SchemaExtractor Source TokenProducer TokenizedPrompt "
-    "UnsupportedError aextract check_answer citation_grammar connect extract load",
-    "pickcite.adapters": "INSTRUCTIONS NONE_ABOVE SHORTLIST UNKNOWN_CONTEXT Arguments Call "
-    "ChatRequest Checking"
-    " Conversation DecisionEngine EngineFields EngineSource Event Group Numbering Reranker Tool"
+    "UnsupportedError aextract check_answer citation_grammar connect extract load read_sources",
+    "pickcite.adapters": "INSTRUCTIONS NONE_ABOVE PLACEMENT SHORTLIST UNKNOWN_CONTEXT "
+    "Arguments Call ChatRequest Checking"
+    " Conversation DecisionEngine EngineFields EngineSource Event Group Location Numbering"
+    " Reranker Tool"
     " ToolSelector Turn Writer as_engine check_input check_size continue_text count_fitting "
-    "file_in finish_of first_in from_records gather image_url iterate joined missing_extra "
-    "model_schema name_of read_call respond run schema_error search_query to_records "
+    "file_in finish_of first_in from_flat from_records "
+    "gather image_url iterate joined missing_extra "
+    "model_schema name_of read_call respond run schema_error search_query to_flat to_records "
     "tool_choice_of with_searches",
     "pickcite.chat": "ChatSettings End Reply Thought ToolCall acheck_answer agenerate_cited "
     "check_answer generate_cited",
@@ -33,10 +35,10 @@ PUBLIC = {
     "langchain_pickcite": "ChatPickcite CitationChecker CitationMiddleware CitedAnswer "
     "CitedChat Classifier DecisionCompressor DecisionResponse DecisionToolRetriever "
     "Extractor LengthRouter MultiLabelClassifier NoRouteError PickciteDecisions Route Router "
-    "TokenProducer ToolRouterMiddleware read_citations",
+    "TokenProducer ToolRouterMiddleware read_citations to_documents",
     "llama_index_pickcite": "CitationEvaluator CitedChatEngine CitedExtractor CitedQueryEngine "
     "CitedResponse CitedRouterQueryEngine CitedSynthesizer DecisionRerank DecisionSelector "
-    "DecisionToolRetriever Pickcite",
+    "DecisionToolRetriever Pickcite to_nodes",
 }
 
 

@@ -133,17 +133,51 @@ def test_a_changed_input_is_not_resumed(run, interrupt_after):
     assert {row["predicted"] for row in saved("out.csv")} == {"login"}
 
 
-def test_rows_that_the_engine_failed_on_are_tried_again(run):
+def test_a_run_stops_where_its_engine_fails_and_goes_on_from_there(run):
     def failing(prompt, reply):
         if "locked" in prompt:
             raise EngineError("the server went away")
         return engine().weigh(prompt, reply)
 
+    Path("in.csv").write_text("text\npay\n" + "".join(f"locked {n}\n" for n in range(999)))
+    status, _, error = run(
+        dying := FakeEngine(failing), "classify", "in.csv", *LABELS, "-o", "o.csv"
+    )
+    assert (status, "Stopped at line 3 of in.csv: the server went away" in error) == (1, True)
+    assert "locked 500" not in "".join(dying.read_prompts)
+    status, _, error = run(engine(), "classify", "in.csv", *LABELS, "-o", "o.csv")
+    assert (status, "resuming after 1 of 1,000" in error) == (0, True)
+    assert [row["predicted"] for row in saved("o.csv")] == ["billing"] + ["login"] * 999
+
+
+def test_a_second_run_on_one_output_is_refused_before_it_writes(run, refusal):
+    Path("in.csv").write_text("text\npay\n")
+    Path("out.csv").write_text("the first run's")
+    Path("link.csv").symlink_to("out.csv")
+    with journal.resumed(Path("out.csv"), "job", 1, "row", lambda done: (x for x in [1])):
+        error = refusal("classify", "in.csv", *LABELS, "-o", "link.csv")
+    assert "Another run is writing" in error
+    assert Path("out.csv").read_text() == "the first run's"
+
+
+def test_results_that_two_runs_kept_in_turn_are_not_put_on_other_rows(run, interrupt_after):
+    Path("in.csv").write_text("text\n" + "pay\nlocked\n" * 5)
+    with interrupt_after(5):
+        run(engine(), "classify", "in.csv", *LABELS, "-o", "out.csv")
+    job, first, *rest = Path(".out.csv.resume").read_text().splitlines(keepends=True)
+    Path(".out.csv.resume").write_text("".join([job, first, first, *rest]))
+    assert run(engine(), "classify", "in.csv", *LABELS, "-o", "out.csv")[0] == 0
+    assert [row["predicted"] for row in saved("out.csv")] == ["billing", "login"] * 5
+
+
+def test_an_input_that_changes_during_a_run_stops_it(run):
+    def editing(prompt, reply):
+        Path("in.csv").write_text("text\nlocked out\npay\n")
+        return engine().weigh(prompt, reply)
+
     Path("in.csv").write_text("text\npay\nlocked\n")
-    assert run(FakeEngine(failing), "classify", "in.csv", *LABELS, "-o", "out.csv")[0] == 1
-    status, _, error = run(engine(), "classify", "in.csv", *LABELS, "-o", "out.csv")
-    assert (status, "resuming after 1 of 2" in error) == (0, True)
-    assert [row["predicted"] for row in saved("out.csv")] == ["billing", "login"]
+    status, _, error = run(FakeEngine(editing), "classify", "in.csv", *LABELS, "-o", "out.csv")
+    assert (status, "in.csv changed while it was in use" in error) == (1, True)
 
 
 def test_the_output_has_the_form_that_was_named_or_given(run):

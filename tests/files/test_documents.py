@@ -2,43 +2,17 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.sample_files import save_docx, save_pdf
+from benchmarks.sample_files import save_pdf
 from pickcite import InputError
 from pickcite.files.documents import Document, find_files, folders, read_all
 from pickcite.files.documents.search import Search
 from pickcite.text.embeddings import Embedder
+from tests.files.samples import place
 
 
 def read(*paths):
     notes = []
     return read_all(find_files(paths, notes.append), "utf-8", notes.append), "\n".join(notes)
-
-
-def place_of(document, text):
-    start = document.text.index(text)
-    return document.place(start, start + len(text))
-
-
-def test_a_pdf_knows_its_pages_and_names_those_without_text(tmp_path):
-    pages = ["The county will not\npay for the break-\nwater", "this year.", "", "Dogs go free."]
-    [pdf], notes = read(save_pdf(tmp_path / "a.pdf", pages, Author="Ana Silva"))
-    assert place_of(pdf, "will not\npay for the break-\nwater\nthis year.") == "pp. 1-2"
-    assert place_of(pdf, "Dogs go free.\n") == "p. 4"
-    assert pdf.metadata == {"author": "Ana Silva"}
-    assert notes.endswith("no text on 1 of its pages: 3")
-
-
-def test_word_and_html_keep_their_words_and_tables(tmp_path):
-    save_docx(tmp_path / "a.docx", "Fares &amp; more", [["Adult", "Child"], ["7.50", "free"]])
-    page = (
-        '<meta charset="windows-1252"><title>Menu</title><script>var x</script><p>The café\n'
-        "is <b>not</b> 10<sup>3</sup> <a href=x>km</a> away.<table><tr><td>Tea<td>€2</table>"
-    )
-    (tmp_path / "b.HTML").write_bytes(page.encode("cp1252"))
-    (word, html), _ = read(tmp_path)
-    assert word.text == "Fares & more\n\n| Adult | Child |\n| --- | --- |\n| 7.50 | free |"
-    assert html.text.startswith("The café is not 10^3^ km away.\n\n| Tea | €2 |")
-    assert (html.metadata, place_of(html, "Tea")) == ({"title": "Menu"}, "line 3 of its text")
 
 
 def test_a_file_that_cannot_be_read_is_named_and_the_rest_go_on(tmp_path):
@@ -51,7 +25,7 @@ def test_a_file_that_cannot_be_read_is_named_and_the_rest_go_on(tmp_path):
         (tmp_path / name).write_bytes(b"caf\xe9")
     documents, notes = read(tmp_path, tmp_path / "sub" / "good.md")
     [good] = [document for document in documents if document.text]
-    assert (good.text, place_of(good, "Two\nThree")) == ("One\nTwo\nThree", "lines 2-3")
+    assert (good.text, place(good, "Two\nThree")) == ("One\nTwo\nThree", "lines 2-3")
     for cause in (
         "scan.pdf has no text. A scan needs OCR",
         "cut.pdf cannot be read",

@@ -164,8 +164,10 @@ def _schema(path: Path, encoding: str) -> Any:
 
 
 def _files(arguments: argparse.Namespace) -> list[Path]:
-    """A folder may hold the schema too."""
-    files = library.files(arguments, arguments.paths, arguments.schema)
+    """A folder may hold the schema too, and the workbook of an earlier run."""
+    output: Path | None = arguments.output
+    ours = [output] if output and output.suffix.lower() == ".xlsx" else []
+    files = library.files(arguments, arguments.paths, arguments.schema, *ours)
     if not files:
         raise InputError("There is no file to read.")
     return files

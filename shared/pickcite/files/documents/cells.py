@@ -143,11 +143,13 @@ def _grid(slots: Sequence[Slots], header: int, numbers: Sequence[int] = ()) -> G
 def _goes_on(header: Sequence[Slots], below: Slots) -> bool:
     """Whether the row below belongs to the header."""
     *above, row = header
+    is_first = all(map(_is_title, above))
     if _is_title(row):
-        return True
+        return is_first
     pairs = zip(pairwise(row), pairwise(below), strict=True)
-    is_parted = any(a and a.text and a is b and c is not d for (a, b), (c, d) in pairs)
-    return is_parted and (all(map(_is_title, above)) or row[0] is below[0])
+    parts = ((c, d) for (a, b), (c, d) in pairs if a and a.text and a is b and c is not d)
+    is_parted = any(all(one and regex.search(r"\w", one.text) for one in two) for two in parts)
+    return is_parted and (is_first or row[0] is below[0])
 
 
 def _is_title(row: Slots) -> bool:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from textwrap import shorten
 
 import regex
 
@@ -23,7 +22,7 @@ from pickcite.text.locations import AFTER, Location
 
 _LIKE_MARKUP = regex.compile(r"(?m)^(?=#+ |\||```|~~~)")
 _TYPED_CLAUSE = regex.compile(r"(\d{1,2}(?:\.\d{1,2})+\.?|\d{1,2}\.)\s+(?=\p{Lu})")
-_NAME_LENGTH = 60
+_NAME_LENGTH, _START = 60, 30
 
 
 def document_of(path: Path, blocks: Iterable[Block], metadata: Mapping[str, str]) -> Document:
@@ -42,7 +41,6 @@ class _Layout:
         self._division = Division(is_searched_by_heading=True)
         self._heading = ""
         self._clauses: dict[int, str] = {}
-        self._counts = {"paragraph": 0, "table": 0}
         self._last: Block | None = None
 
     def add(self, blocks: Iterable[Block], held: Location | None = None) -> None:
@@ -63,7 +61,7 @@ class _Layout:
 
     def _latest(self) -> Location | None:
         if self._division.name and not self._division.is_searched_by_heading:
-            return self._here("paragraph")
+            return Location(0, self._division.name, self._division.unit)
         return self.locations[-1] if self.locations else None
 
     def _paragraph(self, block: Paragraph, held: Location | None) -> None:
@@ -84,13 +82,11 @@ class _Layout:
             self._clauses = {up: one for up, one in self._clauses.items() if up < block.depth}
             self._clauses[block.depth] = number.removesuffix(".")
         follows = label == BULLET == getattr(self._last, "label", None) and not block.level
-        self._counts["paragraph"] += not held
-        self._write(line, held or self._here("paragraph", bool(number)), follows)
+        self._write(line, held or self._here("paragraph", text, bool(number)), follows)
         self._last = block
 
     def _grid(self, grid: Grid, held: Location | None) -> None:
-        self._counts["table"] += not held
-        here = held or self._here("table")
+        here = held or self._here("table", next(filter(None, grid.rows[0])))
         for at, row in enumerate(grid.rows):
             if grid.numbers:
                 here = Location(0, str(grid.numbers[at]), "row", self._division.name)
@@ -102,16 +98,17 @@ class _Layout:
             self._write(line, here, follows=at > 0)
         self._last = grid
 
-    def _here(self, counted: str, is_clause: bool = False) -> Location:
+    def _here(self, kind: str, words: str, is_clause: bool = False) -> Location:
+        """With no heading and no clause, a reader can search for the first `words`."""
         division = self._division
         if not division.is_searched_by_heading:
             return Location(0, division.name, division.unit)
         heading = self._heading and f'"{shortened(self._heading)}"'
         within = ", ".join(filter(None, (division.name, heading * (heading not in division.name))))
+        if not self._clauses and within:
+            return Location(0, within)
         if not self._clauses:
-            return (
-                Location(0, within) if within else Location(0, str(self._counts[counted]), counted)
-            )
+            return Location(0, f'"{shortened(on_one_line(words[:_NAME_LENGTH]), _START)}"', kind)
         name = ""
         for number in self._clauses.values():
             name = number if number.startswith(f"{name}.") else f"{name} {number}".strip()
@@ -128,11 +125,8 @@ class _Layout:
             raise _too_long()
 
 
-def shortened(name: str) -> str:
-    if len(name) <= _NAME_LENGTH:
-        return name
-    words = shorten(name[: 2 * _NAME_LENGTH], _NAME_LENGTH, placeholder="")
-    return f"{words or name[:_NAME_LENGTH]}…"
+def shortened(name: str, length: int = _NAME_LENGTH) -> str:
+    return name if len(name) <= length else f"{name[:length].rpartition(' ')[0] or name[:length]}…"
 
 
 def _too_long() -> OverflowError:

@@ -23,6 +23,7 @@ Box: TypeAlias = tuple[float, float, float, float]
 
 _DIGITS = regex.compile(r"\d[-−]?\d+")
 _WORD_END = regex.compile(r"\S*")
+_WORD_START = regex.compile(r"(?r)\S*")
 _UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 _BOXES = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _PASSWORD = 1 << 13
@@ -215,7 +216,7 @@ def _placed(text: str, boxes: list[Box | None], field: Box, value: str) -> tuple
     before = min(((abs(left - box[2]), at) for at, box in level if box[0] < left), default=None)
     gap = before[0] if before else math.inf
     if value in (TICKED, UNTICKED) and after and after[0] <= max(gap, top - bottom):
-        return after[1], f"{value} "
+        return _WORD_START.match(text, 0, after[1]).start(), f"{value} "  # type: ignore[union-attr]
     if over := [(at, box) for at, box in known if box[3] > top and left <= box[2] <= right]:
         lowest = min((box for _, box in over), key=lambda box: box[1])
         line = [(at, box) for at, box in over if box[1] < lowest[3]]
@@ -223,7 +224,8 @@ def _placed(text: str, boxes: list[Box | None], field: Box, value: str) -> tuple
         height, first = max(box[3] - box[1] for _, box in line), line[0][0]
         starts_here = abs(line[0][1][0] - left) < height and not text[first - 1 : first].strip()
         if not before or (starts_here and lowest[1] - top < min(gap, height)):
-            return _WORD_END.match(text, line[-1][0]).end(), f" {value}"  # type: ignore[union-attr]
+            end = _WORD_END.match(text, line[-1][0]).end()  # type: ignore[union-attr]
+            return end, f" {value}" if lowest[1] - top < 2 * height else f"\n{value}"
     if before:
         return before[1] + 1, f" {value}"
     return (after[1], f"{value} ") if after else (len(text), f"\n{value}")

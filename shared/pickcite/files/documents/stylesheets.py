@@ -7,6 +7,8 @@ import regex
 
 _WIDTH, _EM = 1280, 16
 _BOUND = regex.compile(r"\(\s*(min|max)-width\s*:\s*([\d.]+)(px|r?em)\s*\)")
+# turbohtml 1.16 does not know this shorthand. All that matters is that the ground is not blank.
+_BACKGROUND = regex.compile(r"(?i)\bbackground\s*:(?!\s*(?:none|transparent|white|#fff(?:fff)?)\b)")
 # A rule with none of these cannot change which words are seen, or how they are numbered.
 _MATTERS = regex.compile(
     r"display|visibility|opacity|font|color|background|list-style|vertical-align|white-space"
@@ -28,6 +30,7 @@ def apply_sheets(page: Any, linked: Callable[[str], bytes | None]) -> bool:
             rules, _ = tinycss2.parse_stylesheet_bytes(content, None, None, True, True)
         else:
             rules, is_whole = [], False
+        is_whole &= not any(getattr(one, "lower_at_keyword", "") == "import" for one in rules)
         element.tag = "style"
         element.text = "\n".join(_plain(rules)) if applies(element.attr("media") or "") else ""
     return is_whole
@@ -54,7 +57,7 @@ def _plain(rules: list[Any]) -> Iterator[str]:
     for rule in rules:
         if rule.type == "qualified-rule":
             if _MATTERS.search(text := rule.serialize()):
-                yield text
+                yield _BACKGROUND.sub("background-image:", text)
         elif rule.type == "at-rule" and rule.content:
             is_media = rule.lower_at_keyword == "media"
             if (is_media and applies(tinycss2.serialize(rule.prelude))) or (
