@@ -1,8 +1,8 @@
 import json
 
 import pytest
+from langchain_core.documents import Document
 from langchain_core.messages import AIMessage
-from langchain_text_splitters import CharacterTextSplitter
 
 import pickcite
 from benchmarks.sample_files import save_pdf
@@ -88,8 +88,8 @@ def test_a_passage_comes_back_whole_from_a_store(fares, there_and_back):
 
 def test_a_document_that_is_split_again_has_the_place_of_the_whole(tmp_path):
     sources = pickcite.read_sources(save_pdf(tmp_path / "a.pdf", ["One.", "Two."]))
-    splitter = CharacterTextSplitter("\n", chunk_size=5, chunk_overlap=0)
-    parts = to_sources(splitter.split_documents(to_documents(sources)))
+    [whole] = to_documents(sources)
+    parts = to_sources([Document(text, metadata=whole.metadata) for text in ("One.", "Two.")])
     assert [(one.text, one.place()) for one in parts] == [("One.", "pp. 1-2"), ("Two.", "pp. 1-2")]
 
 

@@ -68,7 +68,7 @@ class Row:
             same = (cell for name, cell in self.fields.items() if fold(name) == fold(column))
             value = next(same, None)
         if isinstance(value, str):
-            return unicodedata.normalize("NFC", value).strip() or None
+            return unicodedata.normalize("NFC", value).replace("\xa0", " ").strip() or None
         return value
 
 
