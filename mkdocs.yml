@@ -24,7 +24,7 @@ plugins:
 nav:
   - Start: index.md
   - Route messages: [decisions.md, fitting.md]
-  - Answer: [citations.md, conversations.md, llamaindex.md, cli.md]
+  - Answer: [citations.md, conversations.md, llamaindex.md, files.md, cli.md]
   - Check: checking.md
   - Extract: extraction.md
   - Agents: agents.md

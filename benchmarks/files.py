@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import random
 import subprocess
 import sys
 import textwrap
@@ -11,6 +12,8 @@ from contextlib import aclosing
 from html import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from xlsxwriter import Workbook
 
 from benchmarks import harness
 from benchmarks.harness import Bench, Row, share
@@ -73,7 +76,14 @@ def long_documents(rows: list[Row], folder: Path) -> None:
     (folder / "texts").mkdir()
     for number, page in enumerate(pages):
         (folder / "texts" / f"{number}.txt").write_text("\n\n".join(page), "utf-8")
-    for name in ("a.pdf", "a.docx", "a.html", "texts"):
+    with Workbook(folder / "a.xlsx") as book:
+        sheet, chance = book.add_worksheet(), random.Random(0)
+        money, day = (book.add_format({"num_format": x}) for x in ("#,##0.00", "d mmm yyyy"))
+        for at, row in zip(range(50 * PAGES), itertools.cycle(rows)):
+            sheet.write_row(at, 0, [at, f"Item {at}", "North", row["question"][:20]])
+            sheet.write(at, 4, chance.random() * 1e4, money)
+            sheet.write(at, 5, 45_000 + at % 900, day)
+    for name in ("a.pdf", "a.docx", "a.html", "texts", "a.xlsx"):
         print(f"{PAGES:,} pages, {name}:", cost(_UNTIL_THE_MODEL, folder / name), flush=True)
 
 

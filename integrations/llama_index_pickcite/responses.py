@@ -32,6 +32,8 @@ class NodeCitation:
     source_end: int
     support: float | None
     verdict: Verdict = "unchecked"
+    place: str | None = None
+    """Where a reader finds the evidence in its file, if that is known."""
 
 
 @dataclass
@@ -55,6 +57,7 @@ class _Cited:
                 c.source_end,
                 c.support,
                 verdicts[c.claim_start],
+                c.place,
             )
             for c in self.answer.citations
         ]

@@ -19,7 +19,7 @@ MAX_SOURCES = 500
 _STORED = ("text", "id", "title", "url", "page", "file")
 _READ = (*_STORED, "context", "headings", "locations")
 PLACEMENT = "pickcite"
-"""The key of a framework's metadata under which a source's headings and locations travel."""
+"""The key of a framework's metadata under which a source's locations travel."""
 # A footnote mark that the model copied would pass for a marker. An index such as a[7] is kept.
 _FOOTNOTE = regex.compile(r"(?<![A-Za-z0-9_\])])(?:\[\d+\])+")
 
@@ -96,35 +96,36 @@ def to_records(sources: Mapping[int, Source]) -> list[dict[str, Any]]:
     return [
         {"number": number}
         | {name: value for name in _STORED if (value := getattr(source, name)) is not None}
-        | placement_of(source)
+        | _placement(source)
         for number, source in sources.items()
     ]
 
 
-def placement_of(source: Source) -> dict[str, Any]:
+def _placement(source: Source) -> dict[str, Any]:
     found = {"headings": source.headings, "locations": list(map(list, source.locations))}
     return {key: value for key, value in found.items() if value}
 
 
 def to_flat(source: Source) -> tuple[str, dict[str, str]]:
     """The text under its headings, for a framework's search, and metadata that any store takes."""
-    text = "\n".join(filter(None, (source.headings, source.text)))
-    own = {"digest": _digest(text), "title": source.title, **placement_of(source)}
+    last = source.headings.rpartition("\n")[2]
+    rule = "\n|" + " --- |" * (last.count(" | ") + 1) + "\n" if last.startswith("|") else "\n\n"
+    above = source.headings and source.headings + rule
+    locations = [one._replace(start=one.start + len(above)) for one in source.locations]
+    own = {"digest": _digest(above + source.text), "title": source.title, "locations": locations}
     metadata = {**source.metadata, "source": source.file, "place": source.place()}
     metadata |= {"page_label": source.page, PLACEMENT: json.dumps(own, ensure_ascii=False)}
-    return text, {key: value for key, value in metadata.items() if value}
+    return above + source.text, {key: value for key, value in metadata.items() if value}
 
 
 def from_flat(source: Source) -> Source:
-    """What `to_flat` had. Of a text that was split again, the place is that of the whole."""
+    """With what `to_flat` kept. Of a text that was split again, the place is that of the whole."""
     if not isinstance(stored := source.metadata.get(PLACEMENT), str):
         return source
     own, place = json.loads(stored), first_in(source.metadata, "place")
-    if own["digest"] != _digest(source.text):
-        return replace(source, title=own["title"], locations=[Location(0, place)] if place else ())
-    headings, locations = own.get("headings", ""), own.get("locations", ())
-    text = source.text[len(headings) + bool(headings) :]
-    return replace(source, text=text, title=own["title"], headings=headings, locations=locations)
+    whole = [Location(0, place)] if place else []
+    locations = own["locations"] if own["digest"] == _digest(source.text) else whole
+    return replace(source, title=own["title"], locations=locations)
 
 
 def _digest(text: str) -> str:
