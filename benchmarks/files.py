@@ -26,7 +26,7 @@ from pickcite.cli.ask import PASSAGES
 from pickcite.cli.dialogue import Dialogue
 from pickcite.engines.loading import EngineSource
 from pickcite.files.documents import Document, find_files, read_all
-from pickcite.files.documents.search import Search
+from pickcite.files.documents.search import PassageSearch
 
 PAGES, PAGE_CHARACTERS = 1000, 3000
 
@@ -39,10 +39,10 @@ import sys
 from pathlib import Path
 from pickcite.cli import dialogue
 from pickcite.files.documents import find_files, read_all
-from pickcite.files.documents.search import Search
+from pickcite.files.documents.search import PassageSearch
 
 documents = read_all(find_files([Path(sys.argv[1])], print), "utf-8", print)
-assert Search(documents).best("How many points did the defense give up?", 5)
+assert PassageSearch(documents).best("How many points did the defense give up?", 5)
 {_PEAK}
 """
 
@@ -125,7 +125,7 @@ def holds_answer(row: Row, passage: Source) -> bool:
     return any(answer in shared for answer in row["answers"])
 
 
-def retrieval(rows: list[Row], search: Search, name: str) -> None:
+def retrieval(rows: list[Row], search: PassageSearch, name: str) -> None:
     found = [[holds_answer(r, one) for one in search.best(r["question"], PASSAGES)] for r in rows]
     first, among = share([hits[0] for hits in found]), share(list(map(any, found)))
     print(f"{name}: the answer's passage is first in {first}, among {PASSAGES} in {among}")
@@ -164,9 +164,11 @@ def main() -> None:
             long_documents(rows, Path(folder))
             long_table(rows, Path(folder))
     if "retrieval" in arguments.only:
-        retrieval(rows, Search(documents), "BM25")
+        retrieval(rows, PassageSearch(documents), "BM25")
     if "embeddings" in arguments.only:
-        retrieval(rows, Search(documents, options.embeddings(harness.EMBEDDER)), "With MiniLM")
+        retrieval(
+            rows, PassageSearch(documents, options.embeddings(harness.EMBEDDER)), "With MiniLM"
+        )
     if "citations" in arguments.only:
         citations(Bench.open(arguments), harness.shuffled(rows)[: arguments.rows], documents)
 

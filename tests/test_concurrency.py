@@ -1,4 +1,5 @@
 import asyncio
+import queue
 import threading
 
 import pytest
@@ -57,3 +58,25 @@ async def test_a_memo_computes_once_and_survives_a_cancelled_owner():
     owner.cancel()
     assert await asyncio.gather(*waiters) == ["value"] * 3
     assert len(calls) == 2
+
+
+async def test_cancelled_work_on_a_thread_ends_where_it_may_stop():
+    started, go_on, steps = threading.Event(), threading.Event(), queue.SimpleQueue()
+
+    def work():
+        started.set()
+        go_on.wait()
+        try:
+            concurrency.may_stop()
+            steps.put("went on")
+        finally:
+            steps.put("ended")
+
+    task = asyncio.create_task(concurrency.stoppable(work))
+    await asyncio.to_thread(started.wait)
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)
+    go_on.set()
+    assert steps.get(timeout=5) == "ended"
+    await concurrency.stoppable(work)
+    assert steps.get(timeout=5) == "went on"

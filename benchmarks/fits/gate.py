@@ -26,7 +26,7 @@ from pickcite.decisions.classifier.signals import (
     NGRAMS,
     SIMILARITY,
     TOKENS,
-    Names,
+    NamesSignal,
     Tokens,
     measured,
     ngrams,
@@ -94,7 +94,7 @@ async def cases(bench: Bench) -> list[Case]:
         near = {n: rows.nearness(n, len(labels), floors[n])[0].scores(seen[n]) for n in seen}
         head = nearness(own.measures[EMBEDDINGS], own.owners, sets.floor(), seen[EMBEDDINGS][:0])
         bare = head.scores(seen[EMBEDDINGS])
-        names = Names(
+        names = NamesSignal(
             source, Question("choice", INSTRUCTIONS, (*options, NO_MATCH)), "names", False
         )
         logs = np.array(await gather(measured(names, Input(text, [*labels])) for text in texts))

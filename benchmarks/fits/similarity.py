@@ -15,7 +15,13 @@ from pickcite.decisions import Input, Question
 from pickcite.decisions.classifier.heads import Floats, Head, Indices
 from pickcite.decisions.classifier.pool import bounded
 from pickcite.decisions.classifier.shipped import ClassifierFits, shipped
-from pickcite.decisions.classifier.signals import EMBEDDINGS, NAMES, SIMILARITY, Names, measured
+from pickcite.decisions.classifier.signals import (
+    EMBEDDINGS,
+    NAMES,
+    SIMILARITY,
+    NamesSignal,
+    measured,
+)
 from pickcite.decisions.classifier.task import INSTRUCTIONS
 from pickcite.decisions.classifier.untrained import nearness
 from pickcite.decisions.classifier.weighing import fit_weights
@@ -30,7 +36,7 @@ async def weights(bench: Bench) -> dict[str, object]:
     for name, count in READ.items():
         labels, rows = sets.described(bench.data, name), sets.calibration(bench.data, name)
         near, truth = _near(labels, rows), _truth(labels, rows)
-        names = Names(
+        names = NamesSignal(
             EngineSource(bench.engine), Question.choice(INSTRUCTIONS, labels), "names", False
         )
         logs = await gather(measured(names, Input(r["text"], [*labels])) for r in rows[:count])

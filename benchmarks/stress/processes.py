@@ -6,8 +6,8 @@ import random
 import string
 import subprocess
 import sys
-import threading
 import time
+import traceback
 from collections.abc import Callable
 
 import pickcite
@@ -18,6 +18,7 @@ from pickcite import Engine, UnsupportedError
 
 SECONDS = 2
 
+_ONE_REGRESSION = 60
 # The interrupt comes a moment after the module is first imported, or the thread is started.
 _LOAD_TWICE = """
 import sys, threading, time
@@ -63,12 +64,19 @@ def interrupted_fit(engine: Engine, examples: int) -> str:
 
     truth = draw.choices(labels, k=examples)
     pressed = ctrl_c(lambda: classifier.fit(texts, truth, max_reads=0, progress=False), training)
-    for thread in threading.enumerate():
-        if thread.name == "pickcite-worker":
-            thread.join(SECONDS)
-    seconds = time.monotonic() - pressed
-    assert seconds < SECONDS, seconds
-    return f"stopped {seconds:.1f} s after Ctrl-C"
+    returned = time.monotonic() - pressed
+    while any("pickcite/decisions" in one.filename for one in _stacks()):
+        assert time.monotonic() - pressed < _ONE_REGRESSION
+        time.sleep(0.05)
+    assert returned < SECONDS, returned
+    return (
+        f"stopped {returned:.1f} s after Ctrl-C, its thread after {time.monotonic() - pressed:.1f}"
+    )
+
+
+def _stacks() -> list[traceback.FrameSummary]:
+    frames = sys._current_frames().values()
+    return [one for frame in frames for one in traceback.extract_stack(frame)]
 
 
 def fork(engine: Engine) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain_core.exceptions import OutputParserException
 from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.output_parsers import BaseTransformOutputParser
+from langchain_core.output_parsers import BaseTransformOutputParser, PydanticOutputParser
 from langchain_core.tools import StructuredTool
 from langchain_core.utils.function_calling import convert_to_json_schema, convert_to_openai_tool
 from langchain_core.utils.pydantic import is_basemodel_subclass
@@ -94,13 +94,10 @@ def parse(schema: Any, text: str) -> Any:
         raise OutputParserException(error, llm_output=text)
     if not _is_model(schema):
         return json.loads(text)
-    model: Any = schema
+    if not issubclass(schema, BaseModel):  # LangChain's standard suite asks for Pydantic 1's too.
+        return PydanticOutputParser(pydantic_object=schema).parse(text)
     try:
-        return (
-            model.model_validate_json(text)
-            if issubclass(schema, BaseModel)
-            else model.parse_raw(text)
-        )
+        return schema.model_validate_json(text)
     except ValueError as invalid:
         raise OutputParserException(str(invalid), llm_output=text) from invalid
 

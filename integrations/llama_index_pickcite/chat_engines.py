@@ -71,8 +71,6 @@ class CitedChatEngine(BaseChatEngine):
             made._memory.set(list(chat_history))
         return made
 
-    from_defaults = from_args
-
     @property
     def chat_history(self) -> list[ChatMessage]:
         return self._memory.get_all()

@@ -107,9 +107,7 @@ class ResponseWriter:
             response.message.additional_kwargs["sources"] = to_records(end.kept)
         response.raw = {
             "usage": usage,
-            "reply": Reply(
-                self._answer, self._thought, next(iter(self._calls), None), end, tuple(self._calls)
-            ),
+            "reply": Reply(self._answer, self._thought, end, tuple(self._calls)),
         }
         return response
 

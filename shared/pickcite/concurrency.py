@@ -17,6 +17,7 @@ T = TypeVar("T")
 _THREAD_NAME = "pickcite-sync"
 _starting: dict[int, threading.Lock] = {}
 _groups: ContextVar[tuple["Group", ...]] = ContextVar("pickcite_groups", default=())
+_stop: ContextVar[threading.Event | None] = ContextVar("pickcite_stop", default=None)
 
 
 class Group:
@@ -124,6 +125,21 @@ async def ahead(stream: AsyncGenerator[T, None]) -> AsyncGenerator[T, None]:
     finally:
         filling.cancel()
         await asyncio.gather(filling, return_exceptions=True)
+
+
+async def stoppable(work: Callable[[], T]) -> T:
+    """Like `asyncio.to_thread`, but once it is cancelled, the work ends at its next `may_stop`."""
+    token = _stop.set(flag := threading.Event())
+    try:
+        return await asyncio.to_thread(work)
+    finally:
+        flag.set()
+        _stop.reset(token)
+
+
+def may_stop() -> None:
+    if (flag := _stop.get()) and flag.is_set():
+        raise CancelledError
 
 
 async def gather(awaitables: Iterable[Awaitable[T]]) -> list[T]:

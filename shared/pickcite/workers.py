@@ -64,13 +64,3 @@ class Worker(threading.Thread, Generic[T]):
     async def wait(self) -> T:
         """Cancelling the wait leaves the work running."""
         return await asyncio.wrap_future(self.outcome)
-
-
-async def interruptibly(work: Callable[[], T]) -> T:
-    """Like `asyncio.to_thread`, but cancelling it stops the work too."""
-    worker = Worker(work)
-    try:
-        return await worker.wait()
-    except asyncio.CancelledError:
-        worker.interrupt()
-        raise

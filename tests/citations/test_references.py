@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 
 from pickcite import InputError
 from pickcite.citations import Citation, CitedText, Source
-from pickcite.citations.results import Marker
+from pickcite.citations.records import Marker
 from pickcite.citations.works import work_of
 
 ARTICLE = {

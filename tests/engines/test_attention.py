@@ -45,15 +45,15 @@ def expected(query, entries, window, cap):
 def test_attention_matches_pytorch(engine, dtype, within, made, group, window, cap):
     import torch
 
-    from pickcite.engines.cpu.attention import Step, TorchAttention
-    from pickcite.engines.cpu.attention_plan import Span
+    from pickcite.engines.cpu.attention import AttentionStep, TorchAttention
+    from pickcite.engines.cpu.attention_plan import RequestSlots
 
     draw = {"generator": torch.Generator().manual_seed(0), "dtype": getattr(torch, dtype)}
     cache = torch.randn(SLOTS, KEY_HEADS, 2 * SIZE, **draw)
     counts = [count for count, _ in made]
     query = torch.randn(sum(counts), KEY_HEADS * group, SIZE, **draw)
     layer = TorchAttention(KEY_HEADS * group, SIZE, 1, KEY_HEADS, None, window, "auto", cap)
-    step = Step([Span(count, np.array(slots)) for count, slots in made])
+    step = AttentionStep([RequestSlots(count, np.array(slots)) for count, slots in made])
     found = layer.forward(None, query, None, None, cache[:, :, None], step, torch.empty_like(query))
     for (_, slots), own, result in zip(made, query.split(counts), found.split(counts), strict=True):
         right = expected(own.float(), cache[slots].float(), window, cap)

@@ -5,7 +5,7 @@ import pytest
 from benchmarks.sample_files import save_pdf
 from pickcite import InputError
 from pickcite.files.documents import Document, find_files, folders, read_all
-from pickcite.files.documents.search import Search
+from pickcite.files.documents.search import PassageSearch
 from pickcite.text.embeddings import Embedder
 from tests.files.samples import place
 
@@ -58,14 +58,14 @@ DOCUMENTS = [Document(Path(f"{name}.txt"), text) for name, text in FACTS.items()
     [("May my DOG come?", "pets"), ("渡轮几点出发", "zh"), ("lost property", "lost_property")],
 )
 def test_a_passage_is_found_by_its_words_or_its_files_name(query, name):
-    assert Search(DOCUMENTS).best(query, 1)[0].text == FACTS[name]
+    assert PassageSearch(DOCUMENTS).best(query, 1)[0].text == FACTS[name]
 
 
 def test_a_query_with_no_known_word_gets_the_start_of_the_text():
-    assert Search(DOCUMENTS).best("Summarise!", 1)[0].text == FACTS["fares"]
+    assert PassageSearch(DOCUMENTS).best("Summarise!", 1)[0].text == FACTS["fares"]
 
 
 def test_with_embeddings_a_passage_is_found_by_its_meaning_too(minilm):
-    search = Search(DOCUMENTS, Embedder.of(minilm))
+    search = PassageSearch(DOCUMENTS, Embedder.of(minilm))
     assert search.best("Puppy rules?", 1)[0].text == FACTS["pets"]
     assert search.best("渡轮几点出发", 1)[0].text == FACTS["zh"]

@@ -15,7 +15,7 @@ from pickcite import Citation, CitedText, InputError
 from pickcite.citations import CheckedClaim
 from pickcite.citations.sources import from_records, show, to_records
 from pickcite.files.documents.formats import read_document
-from pickcite.files.documents.search import Search
+from pickcite.files.documents.search import PassageSearch
 from pickcite.verification.corpus import Corpus
 
 HEADINGS = "# Fares\n## Night boats\n| Route | Adult. Full | Child |"
@@ -37,7 +37,7 @@ def judged(source, words):
 
 
 def test_a_passage_keeps_its_headings_for_the_search_the_model_and_the_verifier(fares):
-    [found] = Search([read_document(fares)]).best("child fare on night boats, 60", 1)
+    [found] = PassageSearch([read_document(fares)]).best("child fare on night boats, 60", 1)
     row = "| Route 60 | 160 | 60. Or less |"
     assert (row in found.text, "Child" in found.text) == (True, False)
     assert show({1: found}).startswith(f"[1] a.html\n{HEADINGS}\n| Route ")

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pickcite import InputError
-from pickcite.files.tables import Form, read_table, writing
+from pickcite.files.tables import TableForm, read_table, writing
 
 CLEAN = ["I pay, twice", "Locked out"]
 
@@ -94,7 +94,7 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_table(tmp_path):
 def test_excel_gets_text_as_text_and_keeps_numbers_and_dates(tmp_path):
     day = datetime.datetime(2024, 3, 1)
     values = ["=1+1", "#N/A", "007", "<r>a & b</r>", "bell\x07", 2.5, True, day, 10**18 + 1]
-    with writing.file_writer(tmp_path / "o.xlsx", Form("xlsx"), {"text": "text"}) as write:
+    with writing.file_writer(tmp_path / "o.xlsx", TableForm("xlsx"), {"text": "text"}) as write:
         for value in values:
             write({"text": value})
     assert texts(tmp_path / "o.xlsx") == [*values[:-1], "1000000000000000001"]

@@ -82,7 +82,7 @@ async def test_calls_are_written_in_the_templates_own_format(family):
     assert found.end.finish_reason == "tool_calls"
     assert found.end.call_probability > 0.9
     assert [next(iter(each)) for each in found.end.tool_probabilities] == [n for n, _ in calls]
-    assert sum(found.tool_call.probabilities.values()) == pytest.approx(1)
+    assert sum(found.tool_calls[0].probabilities.values()) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("family", TEMPLATES)
@@ -203,7 +203,7 @@ async def test_a_call_that_is_cut_or_breaks_a_rule_is_invalid(family):
     [call] = (await reply(ScriptedModel(family, spelt(family, repeated, CALLS[1])))).tool_calls
     assert "non-unique" in call.error
     cut = await reply(ScriptedModel(family, spelt(family, CALLS[0])), ASKED, {"max_tokens": 4})
-    assert "max_tokens" in cut.tool_call.error
+    assert "max_tokens" in cut.tool_calls[0].error
     assert cut.end.finish_reason == "length"
 
 
@@ -239,7 +239,7 @@ async def test_none_above_holds_back_a_call_that_the_model_is_not_sure_of():
     def engine():
         return FakeEngine(prefers(lambda text: "ping"), ["{}"])
 
-    assert (await reply(engine(), ASKED, {"none_above": 0.5})).tool_call.name == "ping"
+    assert (await reply(engine(), ASKED, {"none_above": 0.5})).tool_calls[0].name == "ping"
     assert (await reply(engine(), ASKED, {"none_above": 0.001})).tool_calls == ()
 
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from pickcite.chat.events import End
 from pickcite.chat.generation import Generation
 from pickcite.chat.settings import scheduling_of
+from pickcite.citations import Source
 from pickcite.citations.pieces import Piece, Splitter
-from pickcite.citations.sources import Source, show
+from pickcite.citations.sources import show
 from pickcite.decisions.reads.reader import likeliest
 from pickcite.engines import Usage
 from pickcite.errors import ContextOverflowError

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pickcite.citations import CitationOptions, markers
+from pickcite.citations import CitationOptions, Source, markers
 from pickcite.citations.markdown import in_prose
-from pickcite.citations.sources import MAX_SOURCES, Numbering, Source, fingerprints, shown_before
+from pickcite.citations.sources import MAX_SOURCES, Numbering, fingerprints, shown_before
 from pickcite.errors import InputError
 from pickcite.prompts import Message
 from pickcite.prompts.messages import with_request

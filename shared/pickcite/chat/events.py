@@ -98,8 +98,6 @@ class Reply:
 
     answer: CitedText
     thought: str
-    tool_call: ToolCall | None
-    """The first of `tool_calls`."""
     end: End
     tool_calls: tuple[ToolCall, ...] = ()
 
@@ -112,7 +110,6 @@ def collect(events: Iterable[Event]) -> Reply:
     return Reply(
         joined([plain, *(event for event in body if isinstance(event, CitedText))]),
         "".join(event.text for event in body if isinstance(event, Thought)),
-        next(iter(calls), None),
         end,
         calls,
     )

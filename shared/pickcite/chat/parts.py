@@ -17,7 +17,8 @@ from pickcite.chat.events import collect
 from pickcite.chat.gates import is_about_the_whole
 from pickcite.chat.generation import Generation
 from pickcite.chat.settings import ChatSettings
-from pickcite.citations.sources import Source, show
+from pickcite.citations import Source
+from pickcite.citations.sources import show
 from pickcite.errors import ContextOverflowError
 from pickcite.prompts import Message
 from pickcite.prompts.messages import with_request

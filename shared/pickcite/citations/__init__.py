@@ -1,8 +1,9 @@
 """Sources, the citation grammar, markers and display."""
 
 from pickcite.citations.options import CitationOptions
-from pickcite.citations.results import CheckedClaim, Citation, CitedText, Evidence, Marker
-from pickcite.citations.sources import Source
+from pickcite.citations.records import CheckedClaim, Citation, Evidence, Marker
+from pickcite.citations.results import CitedText
+from pickcite.verification import Source
 
 __all__ = [
     "CheckedClaim",

@@ -9,7 +9,7 @@ from functools import cached_property
 from pickcite import concurrency
 from pickcite.citations.author import Author
 from pickcite.citations.claims import Claims
-from pickcite.citations.draft import Draft, Ruling
+from pickcite.citations.draft import AnswerDraft, Ruling
 from pickcite.citations.options import CitationOptions
 from pickcite.citations.pieces import Piece, split
 from pickcite.citations.results import CitedText
@@ -35,8 +35,8 @@ class _Asked:
 
 
 @dataclass(frozen=True)
-class _Judged:
-    draft: Draft
+class _JudgedClaim:
+    draft: AnswerDraft
     rulings: list[Ruling]
     is_left_out: bool = False
 
@@ -81,13 +81,13 @@ class Checker:
             judged = await self._judged(pieces)
         return await asyncio.to_thread(lambda: [*map(self._shown, judged)])
 
-    async def _judged(self, pieces: Sequence[Piece]) -> list[_Judged]:
+    async def _judged(self, pieces: Sequence[Piece]) -> list[_JudgedClaim]:
         drafts = await asyncio.to_thread(lambda: [self._prepare(piece) for piece in pieces])
         asked = await concurrency.gather(self._cited(one) for _, own in drafts for one in own)
         found = iter(await self._verify([one.claim for one in asked if self._is_open(one)]))
         rulings = (self._ruling(one, next(found) if self._is_open(one) else None) for one in asked)
         return await asyncio.to_thread(
-            lambda: [_Judged(draft, [next(rulings) for _ in own]) for draft, own in drafts]
+            lambda: [_JudgedClaim(draft, [next(rulings) for _ in own]) for draft, own in drafts]
         )
 
     async def _cited(self, asked: _Asked) -> _Asked:
@@ -99,7 +99,7 @@ class Checker:
         number = await self._author.source_after(asked.before_marker)
         return replace(asked, claim=replace(claim, cited=(number,))) if number else asked
 
-    async def _rewritten(self, piece: Piece, author: Author) -> _Judged:
+    async def _rewritten(self, piece: Piece, author: Author) -> _JudgedClaim:
         """The first try that is supported. If none is, the piece as it was written."""
         before = copy(self._claims)
         [first] = await self._judged([piece])
@@ -123,7 +123,7 @@ class Checker:
         self._claims = after
         return first
 
-    def _evidence(self, judged: _Judged) -> dict[int, Source]:
+    def _evidence(self, judged: _JudgedClaim) -> dict[int, Source]:
         """The sources, cut down to what its claims were judged against."""
         texts: dict[int, list[str]] = {}
         for span in sorted({span for one in judged.rulings for span in one.finding.evidence}):
@@ -135,8 +135,8 @@ class Checker:
     def _corpus(self) -> Corpus:
         return Corpus(self.sources)
 
-    def _prepare(self, piece: Piece) -> tuple[Draft, list[_Asked]]:
-        draft, options = Draft.parse(piece, self.sources), self.options
+    def _prepare(self, piece: Piece) -> tuple[AnswerDraft, list[_Asked]]:
+        draft, options = AnswerDraft.parse(piece, self.sources), self.options
         every = options.cites_every_sentence or options.unsupported == "drop"
         before = self._claims.written + draft.before_marker
         return draft, [
@@ -205,7 +205,7 @@ class Checker:
         numbers = dict.fromkeys([*filter(None, quoted)] or claim.cited or ranked[:1])
         return self._corpus.joined(at for number in numbers for at in search.within([number]))
 
-    def _shown(self, judged: _Judged) -> CitedText:
+    def _shown(self, judged: _JudgedClaim) -> CitedText:
         draft, rulings, failed = judged.draft, judged.rulings, judged.failed
         piece = draft.piece
         if not failed and (not rulings or piece.kind == "entry"):
@@ -231,7 +231,7 @@ def _quotations(claim: Claim) -> list[str]:
     return [] if claim.is_code else exact.quotations(claim.text)
 
 
-def _bare(draft: Draft) -> CitedText:
+def _bare(draft: AnswerDraft) -> CitedText:
     """Nothing is claimed, so a marker has no place, except in a list of sources."""
     piece = draft.piece
     if piece.kind in ("other", "entry") or not any(clause.groups for clause in draft.clauses):

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 import regex
 
-from pickcite.citations.draft import Clause, Draft
+from pickcite.citations.draft import AnswerDraft, Clause
 from pickcite.text.sentences import CLOSERS, STOPS
 from pickcite.text.terms import plain, refers_back
 from pickcite.verification import Claim, Source
@@ -26,7 +26,7 @@ class Claims:
         self.written = ""
         """The pieces so far, as their author wrote them."""
 
-    def of(self, draft: Draft) -> list[Claim]:
+    def of(self, draft: AnswerDraft) -> list[Claim]:
         """One for each clause, or none for a piece with no words, or for a source's name."""
         piece = draft.piece
         self.written += piece.lead + piece.text
@@ -38,7 +38,7 @@ class Claims:
             self._lead_in = ""
         return [self._claim(draft, clause) for clause in draft.clauses]
 
-    def _claim(self, draft: Draft, clause: Clause) -> Claim:
+    def _claim(self, draft: AnswerDraft, clause: Clause) -> Claim:
         kind, text = draft.piece.kind, clause.text
         if kind == "header":
             self._header = _cells(text)
@@ -66,7 +66,7 @@ class Claims:
             self._before = text
         return claim
 
-    def _names_a_source(self, draft: Draft) -> bool:
+    def _names_a_source(self, draft: AnswerDraft) -> bool:
         """A line of a closing list that is a sentence may state something all the same."""
         if draft.piece.kind != "entry":
             return False

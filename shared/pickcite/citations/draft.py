@@ -10,7 +10,8 @@ from pickcite.citations import markers
 from pickcite.citations.markdown import closing_fence, masked
 from pickcite.citations.options import CitationOptions
 from pickcite.citations.pieces import MARKER_LINE, Piece
-from pickcite.citations.results import CheckedClaim, Citation, CitedText, Evidence, Marker
+from pickcite.citations.records import CheckedClaim, Citation, Evidence, Marker
+from pickcite.citations.results import CitedText
 from pickcite.text import sentences
 from pickcite.text.sentences import STOPS
 from pickcite.text.terms import CLAUSE_WORDS, standing_alone, terms
@@ -56,7 +57,7 @@ class Ruling:
 
 
 @dataclass(frozen=True)
-class Draft:
+class AnswerDraft:
     piece: Piece
     clauses: list[Clause]
 

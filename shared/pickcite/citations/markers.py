@@ -44,7 +44,7 @@ _SPACED_MARKER = regex.compile(rf" (?:{SHAPE})")
 
 
 @dataclass(frozen=True)
-class Group:
+class MarkerGroup:
     """A run of markers. A mark has no number."""
 
     start: int
@@ -52,9 +52,9 @@ class Group:
     numbers: tuple[int, ...]
 
 
-def find(text: str, sources: Mapping[int, Source]) -> list[Group]:
+def find(text: str, sources: Mapping[int, Source]) -> list[MarkerGroup]:
     """The markers in prose, as against an index such as `items[0]` or an interval."""
-    prose, groups = masked(text), list[Group]()
+    prose, groups = masked(text), list[MarkerGroup]()
     for match in _SHAPE.finditer(prose):
         numbers = _numbers(match[0])
         follows = bool(groups) and prose[groups[-1].end : match.start()] in ("", " ", ",", ", ")
@@ -64,7 +64,7 @@ def find(text: str, sources: Mapping[int, Source]) -> list[Group]:
         if follows:
             earlier = groups.pop()
             start, numbers = earlier.start, (*earlier.numbers, *numbers)
-        groups.append(Group(start, match.end(), tuple(dict.fromkeys(numbers))))
+        groups.append(MarkerGroup(start, match.end(), tuple(dict.fromkeys(numbers))))
     return groups
 
 
@@ -128,7 +128,7 @@ def _in_place_of(
     return in_prose(text, change) if pattern.search(text) else text
 
 
-def without(text: str, groups: Iterable[Group]) -> str:
+def without(text: str, groups: Iterable[MarkerGroup]) -> str:
     """The text without these markers, or the blank before each."""
     pieces, position = [], 0
     for group in groups:

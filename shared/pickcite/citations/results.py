@@ -7,10 +7,8 @@ from functools import partial
 from operator import add
 from typing import TypeVar
 
-from pickcite.citations.records import Annotated, CheckedClaim, Citation, Evidence, Marker
+from pickcite.citations.records import Annotated, Citation, Evidence, Marker
 from pickcite.citations.references import Style
-
-__all__ = ["CheckedClaim", "Citation", "CitedText", "Evidence", "Marker", "joined"]
 
 T = TypeVar("T", Citation, Evidence, Marker)
 

@@ -12,7 +12,7 @@ import regex
 from pickcite.errors import InputError
 from pickcite.prompts.limits import MAX_CHARACTERS
 from pickcite.text.locations import Location
-from pickcite.verification import Source as Source
+from pickcite.verification import Source
 
 MAX_SOURCES = 500
 

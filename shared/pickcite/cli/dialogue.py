@@ -37,7 +37,7 @@ class Dialogue:
         count: int,
         embed: "Embedder | None" = None,
     ) -> None:
-        from pickcite.files.documents.search import Search
+        from pickcite.files.documents.search import PassageSearch
 
         self.engine, self._settings, self._count = engine, settings, count
         self._history: list[Turn] = []
@@ -46,7 +46,7 @@ class Dialogue:
         can_be_read = len(documents) <= MAX_SOURCES and self._size <= MAX_CHARACTERS
         self._documents = documents if can_be_read else []
         self._whole = self._everything() if self._size <= count * CHUNK_SIZE else []
-        self._search = Search(documents, embed)
+        self._search = PassageSearch(documents, embed)
 
     def request(self, question: str) -> ChatRequest:
         """Short documents are shown whole. Where room is short, the oldest turns go first."""

@@ -20,7 +20,7 @@ from pickcite.extraction.records import Rival
 from pickcite.extraction.schema import Shape
 from pickcite.files.documents import Document
 from pickcite.files.documents.document import path_text
-from pickcite.files.tables import Form, Table, writing
+from pickcite.files.tables import Table, TableForm, writing
 from pickcite.files.tables.table import unused
 from pickcite.files.text import read_text
 
@@ -57,11 +57,13 @@ def run(arguments: argparse.Namespace) -> None:
         instructions=arguments.instructions,
         calibration=arguments.calibration,
     )
-    files, layout = _files(arguments), _Layout(extractor.schema.root)
+    files, layout = _files(arguments), _Columns(extractor.schema.root)
     check_outputs([output, arguments.html], [*files, *options.named_files(arguments)])
     pages.check_is_ours(arguments.html)
     header = {name: name for name in layout.header}
-    form = writing.form_for(output, Table(Path(), Form(), header, len(files), lambda: iter(())))
+    form = writing.form_for(
+        output, Table(Path(), TableForm(), header, len(files), lambda: iter(()))
+    )
 
     def rest(done: int) -> Generator[Any, None, None]:
         if done < len(files):
@@ -93,7 +95,7 @@ def run(arguments: argparse.Namespace) -> None:
         )
 
 
-class _Layout:
+class _Columns:
     """The table's columns. A list has one cell, of JSON, with the confidence of its least sure."""
 
     def __init__(self, root: Shape) -> None:
@@ -184,7 +186,7 @@ def _job(arguments: argparse.Namespace, extractor: SchemaExtractor, files: Seque
 
 def _rows(
     extractor: SchemaExtractor,
-    layout: _Layout,
+    layout: _Columns,
     files: Sequence[Path],
     arguments: argparse.Namespace,
 ) -> Generator[Any, None, None]:

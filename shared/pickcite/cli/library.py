@@ -26,12 +26,12 @@ class Sources:
     """Whole files if they can be, so that a marker `[n]` means the nth. The verifier searches."""
 
     def __init__(self, documents: Sequence[Document], embed: "Embedder | None") -> None:
-        from pickcite.files.documents.search import Search
+        from pickcite.files.documents.search import PassageSearch
 
         size = sum(len(document.text) for document in documents)
         is_short = len(documents) <= MAX_SOURCES and size <= MAX_SOURCES * CHUNK_SIZE
         self._whole = [one.whole() for one in documents] if is_short else []
-        self._search = None if is_short else Search(documents, embed)
+        self._search = None if is_short else PassageSearch(documents, embed)
         if self._search:
             terminal.note(f"checking against the best of {len(self._search.passages):,} passages")
 

@@ -15,7 +15,8 @@ from pydantic import ValidationError
 from tqdm import tqdm
 
 from pickcite import concurrency, saving
-from pickcite.citations.sources import Source, numbered
+from pickcite.citations import Source
+from pickcite.citations.sources import numbered
 from pickcite.decisions import Reader
 from pickcite.decisions.classifier.budget import CONFIDENCE_LEVEL, Budget
 from pickcite.engines import Engine, Scheduling, Usage

@@ -12,7 +12,7 @@ from pydantic import Field, PydanticUserError, TypeAdapter, ValidationError
 from typing_extensions import TypedDict, is_typeddict
 
 from pickcite.engines.schemas import check_schema, model_schema, schema_error
-from pickcite.engines.schemas.references import References, both
+from pickcite.engines.schemas.references import SchemaReferences, both
 from pickcite.errors import InputError
 
 FreeText: TypeAlias = Annotated[str, Field(json_schema_extra={"format": "free-text"})]
@@ -118,7 +118,7 @@ def dotted(path: Path) -> str:
 
 class _Shapes:
     def __init__(self, root: Mapping[str, Any]) -> None:
-        self._references, self._count = References(root), 0
+        self._references, self._count = SchemaReferences(root), 0
 
     def of(self, given: Any, name: str, is_required: bool = True) -> Shape:
         self._count += 1

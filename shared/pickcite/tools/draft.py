@@ -34,7 +34,7 @@ class Inclination:
         return self.likeliest if none_above is None else 1 - self.probability <= none_above
 
 
-class Draft:
+class CallDraft:
     def __init__(
         self, engine: Engine, prompt: TokenizedPrompt, sampling: Sampling, scheduling: Scheduling
     ) -> None:

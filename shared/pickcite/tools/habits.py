@@ -8,7 +8,7 @@ import re
 from dataclasses import replace
 
 from pickcite.engines.schemas.spelling import Spelling
-from pickcite.tools.draft import Draft
+from pickcite.tools.draft import CallDraft
 from pickcite.tools.formats import CallFormat, Ending
 
 _BEGINNINGS = [
@@ -18,7 +18,7 @@ _BEGINNINGS = [
 ]
 
 
-async def with_own_spacing(draft: Draft, form: CallFormat, link: str) -> tuple[CallFormat, str]:
+async def with_own_spacing(draft: CallDraft, form: CallFormat, link: str) -> tuple[CallFormat, str]:
     """With or without blanks inside its tags. `link` leads from the draft to the tool's name."""
     tight = re.sub(r"^(\s*<[^<>\s]+>)\s+(?=\{)", r"\1", form.opening)
     if tight == form.opening:
@@ -29,7 +29,7 @@ async def with_own_spacing(draft: Draft, form: CallFormat, link: str) -> tuple[C
     return _around(form, tight, re.sub(r"\s+(?=</)", "", form.closing)), tight_link
 
 
-async def with_own_spelling(draft: Draft, form: CallFormat) -> CallFormat:
+async def with_own_spelling(draft: CallDraft, form: CallFormat) -> CallFormat:
     """As an object or as a string, on one line or several. The draft ends with the tool's name."""
     weights = await draft.weigh(
         [form.to_arguments + '"' * how.quoted + how.escaped(text) for how, text in _BEGINNINGS]

@@ -6,20 +6,20 @@ from contextlib import aclosing, suppress
 from typing import Any
 
 from pickcite.engines.schemas import check_schema
-from pickcite.engines.schemas.references import References, Schema
-from pickcite.tools.draft import Draft
+from pickcite.engines.schemas.references import Schema, SchemaReferences
+from pickcite.tools.draft import CallDraft
 from pickcite.tools.formats import CallFormat, Ending, Keyed
 
 _KINDS = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
 class KeyedArguments:
-    def __init__(self, draft: Draft, form: CallFormat, schema: Mapping[str, Any]) -> None:
+    def __init__(self, draft: CallDraft, form: CallFormat, schema: Mapping[str, Any]) -> None:
         assert form.keyed
         check_schema(schema)
         self._draft, self._form, self._schema = draft, form, schema
         self._keyed: Keyed = form.keyed
-        self._references = References(schema)
+        self._references = SchemaReferences(schema)
         self._root = self._references.flat(schema)
         self.ending: Ending = form.keyed.bare
         """What follows the arguments that were written."""

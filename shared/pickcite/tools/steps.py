@@ -16,7 +16,7 @@ from pickcite.prompts import Message, TokenizedPrompt
 from pickcite.prompts.messages import with_request
 from pickcite.prompts.replies import ReplyForm
 from pickcite.tools.definitions import Tool
-from pickcite.tools.draft import Draft, Inclination
+from pickcite.tools.draft import CallDraft, Inclination
 from pickcite.tools.formats import CallFormat, Ending, filled, template_of
 from pickcite.tools.habits import with_own_spacing, with_own_spelling
 from pickcite.tools.history import can_spell_out, for_template
@@ -61,7 +61,7 @@ class Step(ABC):
         self.history = for_template(situation.engine, situation.messages, own)
         """The messages as the template takes them."""
         self._situation = situation
-        self._drafts: list[Draft] = []
+        self._drafts: list[CallDraft] = []
         self._read = Usage()
 
     @property
@@ -108,11 +108,11 @@ class Step(ABC):
         prompt = engine.render(messages, tools=shown, chat_template_kwargs=arguments)
         return prompt, engine.renderer.form_after(prompt, arguments)
 
-    def _draft(self, prompt: TokenizedPrompt, lead: str) -> Draft:
+    def _draft(self, prompt: TokenizedPrompt, lead: str) -> CallDraft:
         situation = self._situation
         prompt = prompt.extended(situation.engine.renderer.vocabulary.encode_on(lead))
         self._drafts.append(
-            Draft(situation.engine, prompt, situation.sampling, situation.scheduling)
+            CallDraft(situation.engine, prompt, situation.sampling, situation.scheduling)
         )
         return self._drafts[-1]
 

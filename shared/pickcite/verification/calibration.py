@@ -26,7 +26,7 @@ class _Fixed(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Promise(_Fixed):
+class MarkerPromise(_Fixed):
     max_error: float
     confidence_level: float
     threshold: Annotated[float, Field(ge=0, le=1)] | None
@@ -40,7 +40,7 @@ class Calibration(_Fixed):
     """The entailment model's log-odds between which the engine can change the verdict."""
     overlap: FiniteFloat = 0
     """The weight of shared words, which only three stored numbers have."""
-    promise: Promise | None = None
+    promise: MarkerPromise | None = None
 
     @model_validator(mode="after")
     def _has_a_weight_for_each_judge(self) -> Self:

@@ -17,7 +17,7 @@ from pickcite.decisions.classifier.budget import CONFIDENCE_LEVEL
 from pickcite.errors import InputError
 from pickcite.text.embeddings import Embedder
 from pickcite.verification import labelled
-from pickcite.verification.calibration import Calibration, Promise, restored
+from pickcite.verification.calibration import Calibration, MarkerPromise, restored
 from pickcite.verification.corpus import Corpus
 from pickcite.verification.examples import calibration_of
 from pickcite.verification.judge import Judge, Role
@@ -143,7 +143,7 @@ class JudgingVerifier(ABC):
                 *([one.support or 0.0 for one in findings], [row.is_supported for row in held]),
                 *(max_error, confidence_level),
             )
-            promise = Promise(
+            promise = MarkerPromise(
                 max_error=max_error, confidence_level=confidence_level, threshold=threshold
             )
             own, self.report = own.model_copy(update={"promise": promise}), f"{self.report} {said}"

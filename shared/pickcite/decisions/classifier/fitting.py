@@ -27,7 +27,6 @@ from pickcite.decisions.classifier.untrained import similarity, untrained
 from pickcite.decisions.classifier.weighing import name_of_pool
 from pickcite.decisions.reads.reader import LONG_STATE
 from pickcite.errors import InputError
-from pickcite.workers import interruptibly
 
 _SKIP_WITH_EMBEDDINGS = 0.95
 _MISS_RATE = 0.1
@@ -80,14 +79,14 @@ class _Fit:
         signals, names = task.signals(form), [option.name for option in options]
         rows = await self.measuring.rows(rows, signals.values(), names, held, reads)
         training = Training(task, signals, self.measuring.floors, skip)
-        trained = await interruptibly(lambda: training.on(rows))
+        trained = await concurrency.stoppable(lambda: training.on(rows))
         fitted = Fitted(
             form=form,
             pool=trained.pool,
             skip_above=skip,
             budget=self.budget,
             precision=self.measuring.engine and self.measuring.engine.precision,
-            familiar=await interruptibly(
+            familiar=await concurrency.stoppable(
                 lambda: Familiar.of(rows, task.vector_name, trained.pool.labels, floor)
             ),
             probes=dict(zip(UNRELATED, unrelated, strict=True)) if task.embedder else {},
@@ -131,7 +130,9 @@ class _Fit:
 
     async def _check_lengths(self, form: Form, texts: Sequence[str], what: str) -> None:
         self.measuring.engine, signals = await self.task.source.aget(), self.task.signals(form)
-        await interruptibly(lambda: self.measuring.check_lengths(signals.values(), texts, what))
+        await concurrency.stoppable(
+            lambda: self.measuring.check_lengths(signals.values(), texts, what)
+        )
 
     async def _with_similarity(self, form: Form, rows: Rows, floor: float) -> Form:
         if self.task.embedder is None or self.task.several:
@@ -149,7 +150,7 @@ class _Fit:
         """With a promise, and the judgements of the held-out rows on which that is certified."""
         max_error, level = self.budget.max_error or 0.0, self.budget.confidence_level
         others = rows.only(np.flatnonzero(rows.groups < len(rows.distinct) - held))
-        trained = await interruptibly(lambda: training.on(others))
+        trained = await concurrency.stoppable(lambda: training.on(others))
         scorer = Scorer(self.task, fitted.but(pool=trained.pool), self.measuring.measure)
         last, bar = rows.distinct[-held:].tolist(), self.measuring.bar
         bar.total = bar.n + 2 * held * bool(trained.pool.full)

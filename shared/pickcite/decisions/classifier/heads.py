@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 
+from pickcite.concurrency import may_stop
 from pickcite.text.embeddings import Vectors, unit
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -110,6 +111,7 @@ def _regression(rows: Vectors, truth: Indices) -> Vectors:
     from sklearn.linear_model import LogisticRegression
     from threadpoolctl import threadpool_limits
 
+    may_stop()
     if (truth == truth[0]).all():
         return np.zeros((1, rows.shape[1] + 1), dtype=np.float32)
     model = LogisticRegression(C=50, max_iter=500, class_weight="balanced")

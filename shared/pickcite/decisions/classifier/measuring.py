@@ -105,6 +105,7 @@ class Measuring:
         # A text has no more tokens than bytes.
         room = engine.context_length - length("") - _SPARE_TOKENS
         for number, text in enumerate(texts, 1):
+            concurrency.may_stop()
             try:
                 if len(text.encode()) > room:
                     engine.renderer.check_fits(length(text) + _SPARE_TOKENS // 4)

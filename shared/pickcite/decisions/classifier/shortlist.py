@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from pickcite.decisions.classifier.examples import Examples
 from pickcite.decisions.classifier.heads import Head
-from pickcite.decisions.classifier.signals import NAMES, Input, Names, Signal
+from pickcite.decisions.classifier.signals import NAMES, Input, NamesSignal, Signal
 from pickcite.decisions.classifier.task import Task
 from pickcite.decisions.reads.questions import Option, Question
 from pickcite.text.embeddings import Vectors
@@ -33,7 +33,7 @@ class Shortlist(Signal):
         likeliest = np.argsort(-self.head.scores(input.vector), kind="stable")[:_LABELS]
         shown = tuple(self._shown(options[label], input.vector) for label in likeliest)
         question = Question("choice", self.task.settings.instructions, shown)
-        found = await Names(self.task.source, question, "names_raw", False).measure(input)
+        found = await NamesSignal(self.task.source, question, "names_raw", False).measure(input)
         logs = np.full(len(options), np.min(found))
         logs[likeliest] = found
         return logs

@@ -163,7 +163,7 @@ class Tokens(Signal):
 
 
 @dataclass(frozen=True)
-class Names(Signal):
+class NamesSignal(Signal):
     """The model's log-probability of replying with each option."""
 
     source: EngineSource
@@ -195,7 +195,7 @@ class Names(Signal):
 
 @dataclass(frozen=True)
 class Applies(Signal):
-    """In place of `Names` for several labels: the model's log-odds that each one applies."""
+    """In place of `NamesSignal` for several labels: the model's log-odds that each one applies."""
 
     source: EngineSource
     question: Question
@@ -223,7 +223,7 @@ class Applies(Signal):
 
     def prompt(self, engine: Engine, text: str) -> TokenizedPrompt:
         longest = max(self._questions(), key=lambda question: len(question.instructions))
-        return Names(self.source, longest, "names", True).prompt(engine, text)
+        return NamesSignal(self.source, longest, "names", True).prompt(engine, text)
 
     def _questions(self) -> list[Question]:
         asked = self.question.instructions

@@ -105,7 +105,7 @@ class Task:
             signals.Tokens(self.source, topic, form.tokens, form.state_first),
             signals.Applies(self.source, asked)
             if self.several
-            else signals.Names(self.source, asked, strategy, form.state_first, exact, weight),
+            else signals.NamesSignal(self.source, asked, strategy, form.state_first, exact, weight),
             *self.own,
         ]
         return {signal.name: signal for signal in found}

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.model_selection import KFold
 
+from pickcite.concurrency import may_stop
 from pickcite.decisions.classifier.gate import CONSTANT
 from pickcite.decisions.classifier.heads import Floats, Indices
 from pickcite.decisions.classifier.pool import Weights, signals_in
@@ -102,6 +103,7 @@ def fit_weights(
     targets[np.arange(rows), truth] = 1 - smoothing
 
     def loss(weights: Floats) -> tuple[float, Floats]:
+        may_stop()
         logs = _pooled(signals, weights)
         gradient = np.einsum("rl,rls->s", np.exp(logs) - targets, signals)
         away = np.zeros(count) if usual is None else (weights - usual) / _SPREAD

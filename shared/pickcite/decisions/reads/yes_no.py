@@ -81,7 +81,7 @@ class YesNo:
         if reader.engine.decider:  # It was trained on such questions, and needs no examples.
             question = Question.yes_no(self.request, self.yes, self.no)
         else:
-            asked = _Asked("" if self.examples else self.request, self.yes, self.no)
+            asked = _YesNoStrategy("" if self.examples else self.request, self.yes, self.no)
             reader = replace(reader, strategy=asked, history=[*reader.history, *self._turns()])
             question = _QUESTION
         if constant:
@@ -125,7 +125,7 @@ class EitherWord(YesNo):
 
 
 @dataclass(frozen=True)
-class _Asked:
+class _YesNoStrategy:
     request: str
     yes: str
     no: str

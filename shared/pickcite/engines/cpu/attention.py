@@ -15,7 +15,7 @@ from vllm.v1.attention.backends.cpu_attn import CPUAttentionBackend
 from vllm.v1.kv_cache_layout import KVCacheLayout
 
 from pickcite.engines.cpu.attention_loops import attend_in_tiles, attend_one_each
-from pickcite.engines.cpu.attention_plan import Plan, Span, plan
+from pickcite.engines.cpu.attention_plan import AttentionPlan, RequestSlots, plan
 from pickcite.engines.cpu.platform import refuse
 from pickcite.engines.cpu.primitives import ROWS, WRITABLE, Array, array, compiled, rows_at
 from pickcite.engines.cpu.threads import share_out
@@ -25,13 +25,13 @@ _WORTH_SHARING = 3_000_000
 
 
 @dataclass
-class Step:
+class AttentionStep:
     """The requests of one forward pass. Layers of the same kind share one plan."""
 
-    spans: list[Span]
-    _plans: dict[tuple[int | None, bool], Plan] = field(default_factory=dict)
+    spans: list[RequestSlots]
+    _plans: dict[tuple[int | None, bool], AttentionPlan] = field(default_factory=dict)
 
-    def plan(self, window: int | None, decode_apart: bool) -> Plan:
+    def plan(self, window: int | None, decode_apart: bool) -> AttentionPlan:
         if (window, decode_apart) not in self._plans:
             self._plans[window, decode_apart] = plan(self.spans, window, decode_apart)
         return self._plans[window, decode_apart]
@@ -46,7 +46,7 @@ class StepBuilder(AttentionMetadataBuilder[Any]):
         common_prefix_len: int,
         common_attn_metadata: CommonAttentionMetadata,
         fast_build: bool = False,
-    ) -> Step:
+    ) -> AttentionStep:
         batch, size = common_attn_metadata, self.kv_cache_spec.block_size
         refuse({"bidirectional attention": batch.causal is not True})
         counts = batch.query_start_loc[: batch.num_reqs + 1].diff().tolist()
@@ -55,8 +55,10 @@ class StepBuilder(AttentionMetadataBuilder[Any]):
         for queries, length, table in zip(counts, batch.seq_lens.tolist(), tables, strict=False):
             if queries:
                 blocks = table[: -(-length // size), None].astype(np.int64)
-                spans.append(Span(queries, (blocks * size + np.arange(size)).ravel()[:length]))
-        return Step(spans)
+                spans.append(
+                    RequestSlots(queries, (blocks * size + np.arange(size)).ravel()[:length])
+                )
+        return AttentionStep(spans)
 
 
 class TorchAttention(AttentionImpl[Any]):
@@ -109,7 +111,7 @@ class TorchAttention(AttentionImpl[Any]):
         key: torch.Tensor,
         value: torch.Tensor,
         kv_cache: torch.Tensor,
-        attn_metadata: Step | None,
+        attn_metadata: AttentionStep | None,
         output: torch.Tensor,
         output_scale: torch.Tensor | None = None,
         output_block_scale: torch.Tensor | None = None,

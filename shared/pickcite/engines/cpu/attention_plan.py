@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
-class Span:
+class RequestSlots:
     """One request's part of a step: the last `queries` tokens of its context."""
 
     queries: int
@@ -18,7 +18,7 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Plan:
+class AttentionPlan:
     slots: NDArray[np.int64]
     """Those of the leading requests with one query each, end to end."""
     bounds: NDArray[np.int64]
@@ -26,19 +26,21 @@ class Plan:
     """For the other requests, rows of a slot and the half-open range of the queries that see it."""
 
 
-def plan(spans: Sequence[Span], window: int | None, decode_apart: bool) -> Plan:
+def plan(spans: Sequence[RequestSlots], window: int | None, decode_apart: bool) -> AttentionPlan:
     if window is not None:
         # vLLM frees the blocks that have left the window, so their slots must not be read.
-        spans = [Span(span.queries, span.slots[-(window + span.queries - 1) :]) for span in spans]
+        spans = [
+            RequestSlots(span.queries, span.slots[-(window + span.queries - 1) :]) for span in spans
+        ]
     single = [span.slots for span in takewhile(lambda s: decode_apart and s.queries == 1, spans)]
-    return Plan(
+    return AttentionPlan(
         np.concatenate([np.empty(0, np.int64), *single]),
         np.cumsum([0, *map(len, single)]),
         _keys(spans[len(single) :], window),
     )
 
 
-def _keys(spans: Sequence[Span], window: int | None) -> NDArray[np.int64]:
+def _keys(spans: Sequence[RequestSlots], window: int | None) -> NDArray[np.int64]:
     """A prefix that neighbouring requests share is listed once, and so is read once."""
     done, open_, start = [], np.empty((0, 3), np.int64), 0
     for span in spans:

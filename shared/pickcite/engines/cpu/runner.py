@@ -1,7 +1,7 @@
 """vLLM's CPU model runner, made to verify drafts.
 
 A token is sampled after each token of a draft, just as without one, and those are kept up to the
-first that differs from it. So a draft changes no reply, at any temperature.
+first that differs from it. So a draft changes no reply but by rounding, at any temperature.
 """
 
 from dataclasses import replace

@@ -13,7 +13,7 @@ from typing import Any
 
 from pickcite.engines.grammars import Rules, any_of, literal, rules_for
 from pickcite.engines.schemas import numbers, strings
-from pickcite.engines.schemas.references import References, Schema, both
+from pickcite.engines.schemas.references import Schema, SchemaReferences, both
 from pickcite.engines.schemas.spelling import ONE_LINE, Spelling
 from pickcite.engines.schemas.validation import NOTES, check_schema
 from pickcite.errors import InputError
@@ -45,7 +45,7 @@ def json_grammar(
     """
     check_schema(schema)
     rules = rules_for(backend)
-    values = _Values(References(schema), rules, after, spelling, copies)
+    values = _Values(SchemaReferences(schema), rules, after, spelling, copies)
     try:
         value = values.value(schema if part is None else part)
     except RecursionError:
@@ -57,7 +57,7 @@ def json_grammar(
 class _Values:
     def __init__(
         self,
-        references: References,
+        references: SchemaReferences,
         rules: Rules,
         after: Sequence[str],
         spelling: Spelling,

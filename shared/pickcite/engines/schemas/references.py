@@ -11,7 +11,7 @@ Schema: TypeAlias = Mapping[str, Any] | bool
 _TOGETHER = ("items", "prefixItems", "additionalItems")
 
 
-class References:
+class SchemaReferences:
     def __init__(self, root: Mapping[str, Any]) -> None:
         from referencing import Registry
         from referencing.jsonschema import DRAFT202012

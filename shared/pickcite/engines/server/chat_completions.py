@@ -7,7 +7,7 @@ from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 from pickcite.engines.requests import Sampling, Usage, finish_reason
 from pickcite.engines.server.engine import small_seed
-from pickcite.engines.server.messages import Listing, MessageServer, Part
+from pickcite.engines.server.messages import Listing, MessageServer, ReplyPart
 from pickcite.engines.server.session import TransientError
 from pickcite.errors import InputError, UnsupportedError
 from pickcite.prompts.estimates import MessagePrompt
@@ -15,22 +15,24 @@ from pickcite.prompts.estimates import MessagePrompt
 _ALWAYS_SENT = {"max_tokens", "temperature", "top_p"}
 
 
-class _Message(BaseModel):
+class _ChatMessage(BaseModel):
     content: str | None = None
     thought: str | None = Field(
         default=None, validation_alias=AliasChoices("reasoning_content", "reasoning")
     )
 
 
-class _Choice(BaseModel):
-    message: _Message = Field(default=_Message(), validation_alias=AliasChoices("message", "delta"))
+class _ChatChoice(BaseModel):
+    message: _ChatMessage = Field(
+        default=_ChatMessage(), validation_alias=AliasChoices("message", "delta")
+    )
     listings: list[Listing] | None = Field(
         default=None, validation_alias=AliasPath("logprobs", "content")
     )
     finish_reason: str | None = None
 
 
-class _Usage(BaseModel):
+class _ChatUsage(BaseModel):
     prompt_tokens: int = 0
     completion_tokens: int = 0
     cached: int | None = Field(
@@ -38,9 +40,9 @@ class _Usage(BaseModel):
     )
 
 
-class _Reply(BaseModel):
-    choices: list[_Choice]
-    usage: _Usage | None = None
+class _ChatReply(BaseModel):
+    choices: list[_ChatChoice]
+    usage: _ChatUsage | None = None
 
 
 class ChatCompletionsServer(MessageServer):
@@ -50,7 +52,7 @@ class ChatCompletionsServer(MessageServer):
     """Whether `chat_template_kwargs` may be sent, as OpenAI refuses what it does not know."""
     _takes_effort = False
 
-    async def _first_reply(self) -> Part:
+    async def _first_reply(self) -> ReplyPart:
         try:
             reply = await self._try()
         except (InputError, UnsupportedError):
@@ -80,12 +82,12 @@ class ChatCompletionsServer(MessageServer):
             body["response_format"] = {"type": "json_schema", "json_schema": named}
         return body
 
-    def _part(self, received: object) -> Part:
-        reply = self._session.parse(_Reply, received)
-        [choice, *_], counts = reply.choices or [_Choice()], reply.usage or _Usage()
+    def _part(self, received: object) -> ReplyPart:
+        reply = self._session.parse(_ChatReply, received)
+        [choice, *_], counts = reply.choices or [_ChatChoice()], reply.usage or _ChatUsage()
         if choice.finish_reason in ("abort", "error"):
             raise TransientError("The server aborted the request.")
-        return Part(
+        return ReplyPart(
             choice.message.content,
             choice.message.thought,
             choice.listings or (),

@@ -67,7 +67,7 @@ class Listing(_Token):
 
 
 @dataclass(frozen=True)
-class Part:
+class ReplyPart:
     """A whole reply, or one event of its stream."""
 
     text: str | None = None
@@ -101,9 +101,9 @@ class MessageServer(ServerEngine):
     ) -> dict[str, Any]: ...
 
     @abstractmethod
-    def _part(self, received: object) -> Part: ...
+    def _part(self, received: object) -> ReplyPart: ...
 
-    async def _first_reply(self) -> Part:
+    async def _first_reply(self) -> ReplyPart:
         """With thinking switched off, if that can be done."""
         return await self._try()
 
@@ -155,13 +155,13 @@ class MessageServer(ServerEngine):
             "calls need. Have the gateway pass response_format on."
         )
 
-    async def _try(self, top: int = 0, schema: dict[str, Any] | None = None) -> Part:
+    async def _try(self, top: int = 0, schema: dict[str, Any] | None = None) -> ReplyPart:
         asked = [{"role": "user", "content": "What is 17 + 26?"}]
         sampling = Sampling(max_tokens=_TRIAL_TOKENS if schema else 4)
         prompt = self.render(asked, chat_template_kwargs=NO_THINKING)
         return await self._whole_reply(self._request(prompt, sampling, schema, Scheduling()), top)
 
-    async def _whole_reply(self, body: dict[str, Any], top: int) -> Part:
+    async def _whole_reply(self, body: dict[str, Any], top: int) -> ReplyPart:
         body = {name: value for name, value in body.items() if name != "stream_options"}
         body |= {"stream": False} | ({"logprobs": True, "top_logprobs": top} if top else {})
         return self._part(await self._session.json(self.route, body))

@@ -9,7 +9,7 @@ from pickcite import concurrency
 from pickcite.engines.requests import Sampling, Usage, finish_reason
 from pickcite.engines.server.discovery import Card, Wishes
 from pickcite.engines.server.engine import precision_of, small_seed
-from pickcite.engines.server.messages import Listing, MessageServer, Part
+from pickcite.engines.server.messages import Listing, MessageServer, ReplyPart
 from pickcite.engines.server.session import Session
 from pickcite.prompts.estimates import MessagePrompt
 
@@ -19,7 +19,7 @@ class _Message(BaseModel):
     thinking: str | None = None
 
 
-class _Reply(BaseModel):
+class _OllamaReply(BaseModel):
     message: _Message = _Message()
     logprobs: list[Listing] | None = None
     done: bool
@@ -28,14 +28,14 @@ class _Reply(BaseModel):
     eval_count: int = 0
 
 
-class _Details(BaseModel):
+class _ModelDetails(BaseModel):
     quantization_level: str | None = None
 
 
 class _Running(BaseModel):
     name: str
     context_length: int | None = None
-    details: _Details = _Details()
+    details: _ModelDetails = _ModelDetails()
 
 
 class _Loaded(BaseModel):
@@ -74,9 +74,9 @@ class OllamaServer(MessageServer):
             "shift": False,
         } | ({} if schema is None else {"format": schema})
 
-    def _part(self, received: object) -> Part:
-        reply = self._session.parse(_Reply, received)
-        return Part(
+    def _part(self, received: object) -> ReplyPart:
+        reply = self._session.parse(_OllamaReply, received)
+        return ReplyPart(
             reply.message.content,
             reply.message.thinking,
             reply.logprobs or (),

@@ -26,7 +26,7 @@ _MAX_CACHEFULS = 4
 
 
 @dataclass(frozen=True)
-class Request:
+class EngineRequest:
     prompt: TokenizedPrompt
     reply: Sequence[int]
     params: SamplingParams
@@ -36,7 +36,7 @@ class Request:
 class _Call:
     """One caller's requests, which are aborted together."""
 
-    requests: Sequence[Request]
+    requests: Sequence[EngineRequest]
     scheduling: Scheduling
     loop: asyncio.AbstractEventLoop
     outputs: "asyncio.Queue[tuple[int, RequestOutput] | PickciteError]" = field(
@@ -77,7 +77,7 @@ class BatchLoop:
         return len(self._waiting) + len(self._admitted)
 
     async def submit(
-        self, requests: Sequence[Request], scheduling: Scheduling
+        self, requests: Sequence[EngineRequest], scheduling: Scheduling
     ) -> AsyncGenerator[tuple[int, RequestOutput], None]:
         """Yield each output with the index of its request, until all have finished."""
         call = _Call(requests, scheduling, asyncio.get_running_loop())

@@ -21,7 +21,7 @@ from pickcite.engines.requests import (
     Usage,
     finish_reason,
 )
-from pickcite.engines.vllm.batch_loop import BatchLoop, Request
+from pickcite.engines.vllm.batch_loop import BatchLoop, EngineRequest
 from pickcite.engines.vllm.config import check_names, check_readable, needs_warm_up, start
 from pickcite.engines.vllm.core import Core
 from pickcite.engines.vllm.isolation import for_workers
@@ -83,7 +83,7 @@ class VllmEngine(Engine):
         owners, requests = [], []
         for owner, read in enumerate(reads):
             for labels in read.label_groups(_MAX_LABELS):
-                requests.append(Request(read.prompt, read.reply, _read_params(labels)))
+                requests.append(EngineRequest(read.prompt, read.reply, _read_params(labels)))
                 owners.append(owner)
         logprobs: list[dict[int, float]] = [{} for _ in reads]
         tops, usages = [0] * len(reads), [Usage()] * len(reads)
@@ -105,7 +105,7 @@ class VllmEngine(Engine):
             return
         shared = shared_length(min(prompts), max(prompts))
         if shared >= self._config.cache_config.block_size:
-            request = Request(TokenizedPrompt(prompts[0][:shared]), (), _read_params([0]))
+            request = EngineRequest(TokenizedPrompt(prompts[0][:shared]), (), _read_params([0]))
             async for _ in self._loop.submit([request], scheduling):
                 pass
 
@@ -117,7 +117,7 @@ class VllmEngine(Engine):
         scheduling: Scheduling,
     ) -> AsyncGenerator[Delta, None]:
         grammar = None if constraint is None else to_grammar(constraint, self.grammar_backend)
-        request = Request(prompt, (), _generation_params(sampling, grammar))
+        request = EngineRequest(prompt, (), _generation_params(sampling, grammar))
         count = 0
         async with aclosing(self._loop.submit([request], scheduling)) as outputs:
             async for _, output in outputs:

@@ -38,7 +38,7 @@ _ASIAN_DATES = (*range(27, 37), *range(50, 59))
 def read(archive: Archive) -> tuple[list[Block], dict[str, str]]:
     main = archive.main_part("xl/workbook.xml")
     root, blocks = archive.xml(main), list[Block]()
-    reader = _Reader(archive, main, value_of(child(root, "workbookPr"), "date1904") in _TRUE)
+    reader = _Workbook(archive, main, value_of(child(root, "workbookPr"), "date1904") in _TRUE)
     for sheet in children(child(root, "sheets"), "sheet"):
         name = sheet.get("name")
         if sheet.get("state", "visible") == "visible":
@@ -48,7 +48,7 @@ def read(archive: Archive) -> tuple[list[Block], dict[str, str]]:
     return blocks, drawings.stated_by(archive)
 
 
-class _Reader:
+class _Workbook:
     def __init__(self, archive: Archive, main: str, from_1904: bool) -> None:
         from openpyxl.styles.numbers import BUILTIN_FORMATS
 

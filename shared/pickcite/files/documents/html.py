@@ -81,7 +81,7 @@ def read(
             stated[name] = tag.attr("content") or ""
     is_whole = apply_sheets(page, linked)
     root.insert_adjacent_html("afterbegin", _BROWSER)
-    return paragraphs(_Reader().read(root, _Type(is_on_white=is_whole))), stated
+    return paragraphs(_Page().read(root, _Type(is_on_white=is_whole))), stated
 
 
 def from_xhtml(markup: bytes) -> bytes | str:
@@ -97,7 +97,7 @@ def from_xhtml(markup: bytes) -> bytes | str:
     return str(etree.tostring(root, encoding="unicode"))
 
 
-class _Reader:
+class _Page:
     def __init__(self) -> None:
         from turbohtml import Element, Text
         from turbohtml.cssom import computed_style

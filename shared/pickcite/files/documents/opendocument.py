@@ -35,7 +35,7 @@ from pickcite.files.documents.blocks import (
 )
 from pickcite.files.documents.cells import HIDDEN_CELLS, HIDDEN_SHEET, UNSAVED, Cell, Cells
 from pickcite.files.documents.equations import mathml_equation
-from pickcite.files.documents.opendocument_styles import Styles
+from pickcite.files.documents.opendocument_styles import OpenDocumentStyles
 from pickcite.files.documents.slides import hidden_slide, slide
 
 Style: TypeAlias = Mapping[str, str]
@@ -59,16 +59,16 @@ def read(archive: Archive) -> tuple[list[Block], dict[str, str]]:
     if next(below(manifest, "encryption-data"), None) is not None:
         raise PermissionError("it is protected by a password")
     stated = {_PROPERTIES[name_of(one)]: one.text or "" for one in below(meta, *_PROPERTIES)}
-    return _Reader(archive).blocks(), stated | {"date": stated.get("date", "")[:4]}
+    return _OpenDocument(archive).blocks(), stated | {"date": stated.get("date", "")[:4]}
 
 
-class _Reader:
+class _OpenDocument:
     """Any element that it does not know is read through, so that no words are lost."""
 
     def __init__(self, archive: Archive) -> None:
         self._archive, self._root = archive, archive.xml(_CONTENT)
         self._common = archive.xml("styles.xml") if "styles.xml" in archive else None
-        self._styles = Styles([self._common, self._root])
+        self._styles = OpenDocumentStyles([self._common, self._root])
         forms = (one for form in below(self._root, "form") for one in form)
         self._controls = {value_of(one, "id"): one for one in forms}
         self._has_slides = child(self._root, "body", "presentation") is not None

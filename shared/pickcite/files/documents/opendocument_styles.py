@@ -7,7 +7,7 @@ from pickcite.files.documents.blocks import BULLET
 from pickcite.files.documents.numerals import numeral
 
 
-class Styles:
+class OpenDocumentStyles:
     def __init__(self, roots: Sequence[Element]) -> None:
         self._styles = {
             (value_of(one, "family"), value_of(one, "name")): one

@@ -13,7 +13,7 @@ _TITLES = ("title", "ctrTitle")
 
 def read(archive: Archive) -> tuple[list[Block], dict[str, str]]:
     main = archive.main_part("ppt/presentation.xml")
-    root, reader, blocks = archive.xml(main), _Reader(archive), list[Block]()
+    root, reader, blocks = archive.xml(main), _Presentation(archive), list[Block]()
     size = child(root, "sldSz")
     reader.size = (int(size.get("cx")), int(size.get("cy"))) if size is not None else None
     slides = children(child(root, "sldIdLst"), "sldId")
@@ -22,7 +22,7 @@ def read(archive: Archive) -> tuple[list[Block], dict[str, str]]:
     return blocks, drawings.stated_by(archive)
 
 
-class _Reader:
+class _Presentation:
     def __init__(self, archive: Archive) -> None:
         self._archive, self._xml, self._read = archive, cache(archive.xml), set[str]()
         self.size: tuple[int, int] | None = None

@@ -9,7 +9,7 @@ from pickcite.text.search import Index
 from pickcite.verification import Source
 
 
-class Search:
+class PassageSearch:
     def __init__(self, documents: Sequence[Document], embed: Embedder | None = None) -> None:
         self.passages = [passage for one in documents for passage in one.passages()]
         self._index = Index(list(map(_searched, self.passages)), embed)

@@ -31,7 +31,7 @@ from pickcite.files.documents.numerals import numeral
 from pickcite.files.documents.word_styles import (
     ListNumbers,
     Properties,
-    Styles,
+    WordStyles,
     heading_level,
     is_on,
     properties,
@@ -48,17 +48,17 @@ _FIELD, _NUMBERS = Omission("fields without a saved result"), Omission("the styl
 
 
 def read(archive: Archive) -> tuple[list[Block], dict[str, str]]:
-    return _Reader(archive).blocks(), drawings.stated_by(archive)
+    return _WordDocument(archive).blocks(), drawings.stated_by(archive)
 
 
-class _Reader:
+class _WordDocument:
     """Any element that it does not know is read through, so that no words are lost."""
 
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self._part = self._main = archive.main_part("word/document.xml")
         self._root = archive.xml(self._main)
-        self._styles = Styles(self._related("styles"))
+        self._styles = WordStyles(self._related("styles"))
         self._numbers = ListNumbers(self._related("numbering"), self._styles)
         self._notes = {
             (kind, value_of(one, "id")): one

@@ -22,7 +22,7 @@ def is_on(element: Element) -> bool:
     return element is not None and value_of(element) not in ("0", "false", "off")
 
 
-class Styles:
+class WordStyles:
     def __init__(self, root: Element) -> None:
         self._styles = {value_of(one, "styleId"): one for one in children(root, "style")}
         self._found: dict[tuple[str | None, str], Properties] = {}
@@ -59,7 +59,7 @@ def heading_level(paragraph: Properties) -> int:
 class ListNumbers:
     """Counts on with each paragraph that it labels."""
 
-    def __init__(self, root: Element, styles: Styles) -> None:
+    def __init__(self, root: Element, styles: WordStyles) -> None:
         self._styles = styles
         self._kinds = {value_of(x, "abstractNumId"): x for x in children(root, "abstractNum")}
         self._lists = {value_of(one, "numId"): one for one in children(root, "num")}

@@ -1,6 +1,6 @@
 """Tables as people and spreadsheets save them: CSV, TSV, JSON and Excel."""
 
 from pickcite.files.tables.reading import read_table
-from pickcite.files.tables.table import Form, Row, Table, fold
+from pickcite.files.tables.table import Row, Table, TableForm, fold
 
-__all__ = ["Form", "Row", "Table", "fold", "read_table"]
+__all__ = ["Row", "Table", "TableForm", "fold", "read_table"]

@@ -11,7 +11,7 @@ from pickcite.errors import InputError
 from pickcite.files import text
 from pickcite.files.tables import grids
 from pickcite.files.tables.grids import HEADER_WITHIN, Header, Record
-from pickcite.files.tables.table import KINDS, Form, Table, holds
+from pickcite.files.tables.table import KINDS, Table, TableForm, holds
 
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
@@ -33,7 +33,7 @@ def read(path: Path, columns: Sequence[str], encoding: str) -> Table:
     quoted, note = _tabs_are_quoted(body) if separator == "\t" else (True, None)
     with path.open(encoding=encoding, errors="replace", newline="") as file:
         first = file.readline()
-    form = Form(
+    form = TableForm(
         "tsv" if named_tsv else "csv",
         separator,
         "\r\n" if first.endswith("\r\n") else "\n",

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from pickcite.errors import InputError
-from pickcite.files.tables.table import Form, Row, Table, fold, unused
+from pickcite.files.tables.table import Row, Table, TableForm, fold, unused
 
 HEADER_WITHIN = 20
 
@@ -55,7 +55,7 @@ def is_blank(cell: object) -> bool:
 
 
 def table_of(
-    path: Path, form: Form, header: Header, records: Callable[[], Iterable[Record]]
+    path: Path, form: TableForm, header: Header, records: Callable[[], Iterable[Record]]
 ) -> Table:
     """A column with no name is kept if it holds anything."""
 

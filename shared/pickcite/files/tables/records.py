@@ -8,7 +8,7 @@ from typing import Any
 
 from pickcite.errors import InputError
 from pickcite.files import text
-from pickcite.files.tables.table import Form, Row, Table, Written, holds
+from pickcite.files.tables.table import Row, Table, TableForm, Written, holds
 
 _PIECE = 2**16
 _SPACE = re.compile(r"\s*")
@@ -33,7 +33,7 @@ def read(path: Path, columns: Sequence[str], encoding: str) -> Table:
             f"{path} has no objects with {list(columns)}; they have {list(header)!r:.200}. "
             "Name yours with --text-column (and --label-column)."
         )
-    form = Form("json" if _Scanner(path, encoding).peek() == "[" else "jsonl")
+    form = TableForm("json" if _Scanner(path, encoding).peek() == "[" else "jsonl")
     return Table(path, form, header, count, rows)
 
 

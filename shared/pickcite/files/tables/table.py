@@ -23,7 +23,7 @@ OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".pdf", ".doc"
 
 
 @dataclass(frozen=True)
-class Form:
+class TableForm:
     """How a table is saved."""
 
     kind: Kind = "csv"
@@ -75,7 +75,7 @@ class Row:
 @dataclass(frozen=True)
 class Table:
     path: Path
-    form: Form
+    form: TableForm
     header: Mapping[str, str]
     """Each column's name by its key in a row. They differ where two columns have one name."""
     count: int

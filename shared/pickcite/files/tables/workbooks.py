@@ -14,7 +14,7 @@ from pickcite.files.archives import Archive
 from pickcite.files.number_formats import Formatted
 from pickcite.files.tables import grids
 from pickcite.files.tables.grids import HEADER_WITHIN, Header, Record
-from pickcite.files.tables.table import Form, Sheet, Table, Written, fold, holds
+from pickcite.files.tables.table import Sheet, Table, TableForm, Written, fold, holds
 
 MAX_UNPACKED = 2**31
 
@@ -51,7 +51,7 @@ def read(path: Path, columns: Sequence[str], sheet: str | None) -> Table:
                 if line > header.line:
                     yield line, cells
 
-    table = grids.table_of(path, Form("xlsx", marked=True), header, records)
+    table = grids.table_of(path, TableForm("xlsx", marked=True), header, records)
     table.notes.extend([f"{path}: reading the sheet {title!r}"] if len(heads) > 1 else [])
     return replace(table, sheet=Sheet(title, header.line, width))
 

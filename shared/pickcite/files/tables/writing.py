@@ -18,7 +18,7 @@ import regex
 
 from pickcite.errors import InputError, missing_extra
 from pickcite.files.tables import copies
-from pickcite.files.tables.table import KINDS, OTHER_FORMATS, Form, Row, Table, Written
+from pickcite.files.tables.table import KINDS, OTHER_FORMATS, Row, Table, TableForm, Written
 from pickcite.files.text import BYTE_ORDER_MARK
 from pickcite.saving import replacing
 
@@ -38,11 +38,11 @@ _TIME_FORMATS = {
 }
 
 
-def form_for(path: Path | None, table: Table) -> Form:
+def form_for(path: Path | None, table: Table) -> TableForm:
     """What the name says, and otherwise what the table came as. None is standard output."""
     given = table.form
     if path is None:
-        return Form(given.kind) if given.kind in ("json", "jsonl") else Form()
+        return TableForm(given.kind) if given.kind in ("json", "jsonl") else TableForm()
     suffix = path.suffix.lower()
     if suffix in (*OTHER_FORMATS, ".xlsm"):
         raise InputError(f"Cannot write {path}. Name a .csv, .tsv, .jsonl, .json or .xlsx file.")
@@ -52,7 +52,7 @@ def form_for(path: Path | None, table: Table) -> Form:
         separator = "\t" if kind == "tsv" else given.separator.replace("\t", ",")
         form = replace(given, kind=kind, separator=separator)
     else:
-        form = given if given.kind in ("csv", "tsv") else Form()
+        form = given if given.kind in ("csv", "tsv") else TableForm()
     if form.kind == "xlsx":
         _check_fits_excel(table)
     return form
@@ -60,7 +60,7 @@ def form_for(path: Path | None, table: Table) -> Form:
 
 @contextmanager
 def extended(
-    table: Table, names: Sequence[str], form: Form, output: Path | Callable[[str], object]
+    table: Table, names: Sequence[str], form: TableForm, output: Path | Callable[[str], object]
 ) -> Iterator[Callable[[Row, Sequence[Any]], object]]:
     """The table with more columns. What it gives takes each row in turn, with its new cells."""
     if isinstance(output, Path) and form.kind == "xlsx" and table.sheet:
@@ -81,7 +81,7 @@ def extended(
 
 @contextmanager
 def file_writer(
-    path: Path, form: Form, header: Mapping[str, str], kept: Container[str] = ()
+    path: Path, form: TableForm, header: Mapping[str, str], kept: Container[str] = ()
 ) -> Iterator[Write]:
     """The `kept` columns came from CSV."""
     if form.kind == "xlsx":
@@ -102,7 +102,10 @@ def file_writer(
 
 @contextmanager
 def text_writer(
-    emit: Callable[[str], object], form: Form, header: Mapping[str, str], kept: Container[str] = ()
+    emit: Callable[[str], object],
+    form: TableForm,
+    header: Mapping[str, str],
+    kept: Container[str] = (),
 ) -> Iterator[Write]:
     if form.kind == "jsonl":
         yield lambda fields: emit(_json(fields) + "\n")
