@@ -69,9 +69,8 @@ def interrupted_fit(engine: Engine, examples: int) -> str:
         assert time.monotonic() - pressed < _ONE_REGRESSION
         time.sleep(0.05)
     assert returned < SECONDS, returned
-    return (
-        f"stopped {returned:.1f} s after Ctrl-C, its thread after {time.monotonic() - pressed:.1f}"
-    )
+    ended = time.monotonic() - pressed
+    return f"stopped {returned:.1f} s after Ctrl-C, and its thread after {ended:.1f} s"
 
 
 def _stacks() -> list[traceback.FrameSummary]:
