@@ -28,7 +28,7 @@ def parser(description: str | None, rows: int | None) -> argparse.ArgumentParser
     found = argparse.ArgumentParser(description=description)
     found.add_argument("data", type=Path, help="a folder of data sets: see docs/benchmarks.md")
     found.add_argument("--model", default="HuggingFaceTB/SmolLM3-3B")
-    found.add_argument("--quantization", choices=["int8"])
+    found.add_argument("--quantization", choices=["int8", "int4"])
     if rows:
         found.add_argument("--rows", type=int, default=rows)
     found.add_argument("--results", type=Path, default=Path(__file__).parent / "results")

@@ -44,10 +44,18 @@ def _judging(request, monkeypatch):
         monkeypatch.setattr("pickcite.verification.examples._kept", as_read)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    """No test finds what an earlier run kept, or leaves anything in the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PICKCITE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture
 def calibrations(monkeypatch, tmp_path):
     """An empty folder for the calibrations that models fit for themselves."""
-    monkeypatch.setattr("pickcite.verification.examples.user_cache_path", lambda name: tmp_path)
+    monkeypatch.setenv("PICKCITE_CACHE", str(tmp_path))
     return tmp_path / "calibrations"
 
 

@@ -5,10 +5,12 @@ import json
 import os
 import secrets
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
+
+from platformdirs import user_cache_path
 
 from pickcite.errors import InputError
 
@@ -38,6 +40,22 @@ def replacing(path: str | os.PathLike[str], private: bool = False) -> Iterator[B
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def cache_folder(kind: str) -> Path:
+    """For what can be worked out again."""
+    return Path(os.environ.get("PICKCITE_CACHE") or user_cache_path("pickcite"), kind)
+
+
+def keep(path: Path, content: Iterable[bytes], most: int) -> None:
+    """In a cache folder, if that can be written. Beyond `most` files there, the oldest go."""
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path, private=True) as file:
+            file.writelines(content)
+        if len(names := os.listdir(path.parent)) > most:
+            for old in sorted(map(path.with_name, names), key=os.path.getmtime)[: -most * 3 // 4]:
+                old.unlink()
 
 
 def write(

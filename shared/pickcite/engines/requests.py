@@ -98,6 +98,10 @@ class Read:
     reply: tuple[int, ...] = ()
     negligible: float = math.inf
     """A label that is this far below the likeliest label may be given as an upper bound."""
+    is_constant: bool = False
+    """Whether it holds no input, and so is asked again in each process. Its result may be kept."""
+    lasting: int = 0
+    """How many of the prompt's first tokens are pickcite's own, whose state may be kept."""
 
     def label_groups(self, size: int) -> list[list[int]]:
         """Its distinct labels, in groups that one request can ask for."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import lru_cache
+from typing import Self
 
 from pickcite.prompts.limits import check_input
 from pickcite.prompts.messages import Message, TemplateArguments, image_url, parts_of
@@ -23,6 +24,11 @@ class _Setting:
     history: Sequence[Message] = field(compare=False)
     arguments: TemplateArguments = field(compare=False)
 
+    @classmethod
+    def of(cls, history: Sequence[Message], arguments: TemplateArguments) -> Self:
+        """Some templates print the date."""
+        return cls(repr((history, arguments, date.today())), history, arguments)
+
 
 class Turns:
     def __init__(self, renderer: Renderer) -> None:
@@ -36,10 +42,8 @@ class Turns:
         """The prompt with `text` as the user's turn. Its first `shared` characters will recur."""
         renderer, hide = self._renderer, self._renderer.vocabulary.hide
         check_input(text, "The prompt")
-        # Some templates print the date, and some trim a turn.
-        around = self._around(
-            _Setting(repr((history, arguments, date.today())), history, arguments)
-        )
+        around = self._around(_Setting.of(history, arguments))
+        # Some templates trim a turn.
         if around is None or text != text.strip():
             return renderer.render([*history, {"role": "user", "content": text}], None, arguments)
         whole = around[0] + hide(text) + around[1]
@@ -53,6 +57,11 @@ class Turns:
         )
         renderer.check_fits(len(ids))
         return TokenizedPrompt(ids)
+
+    def before(self, history: Sequence[Message], arguments: TemplateArguments) -> list[int]:
+        """The ids up to the user's turn."""
+        around = self._around(_Setting.of(history, arguments))
+        return (around and self._start(around[0], len(around[0]))) or []
 
     def _learn_around(self, setting: _Setting) -> list[str] | None:
         """What the template writes before the turn's text, and after it."""

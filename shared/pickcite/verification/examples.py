@@ -10,13 +10,12 @@ from statistics import fmean
 from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
-from platformdirs import user_cache_path
 from pydantic import BaseModel, ValidationError
 from tqdm import tqdm
 
 from pickcite import concurrency
 from pickcite.decisions.reads.memo import Memo
-from pickcite.saving import replacing
+from pickcite.saving import cache_folder, replacing
 from pickcite.verification.calibration import Calibration, Reads
 from pickcite.verification.corpus import Corpus
 from pickcite.verification.judge import Ask, Case, Judge
@@ -99,7 +98,7 @@ def _path(name: str) -> Path:
         [name, bundled("examples"), bundled("wording"), shipped().model_dump_json()]
     )
     digest = hashlib.sha256(depends_on.encode()).hexdigest()[:32]
-    return user_cache_path("pickcite") / "calibrations" / f"{digest}.json"
+    return cache_folder("calibrations") / f"{digest}.json"
 
 
 def _examples() -> Iterator[tuple[Ask, Case, bool]]:

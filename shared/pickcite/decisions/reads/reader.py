@@ -6,7 +6,7 @@ import math
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 from weakref import WeakKeyDictionary
 
 from pickcite import concurrency
@@ -21,6 +21,7 @@ from pickcite.engines import Engine, Read, Reading, Scheduling, Usage
 from pickcite.errors import EngineError, InputError, UnsupportedError
 from pickcite.prompts import Message, TokenizedPrompt
 from pickcite.prompts.messages import image_part
+from pickcite.prompts.tokenized import shared_length
 
 # A lone question comes first, unless the state is longer than both this and the question.
 LONG_STATE = 400
@@ -44,6 +45,8 @@ class Reader:
     scheduling: Scheduling = Scheduling()
     exact: bool = True
     """If not, options that together hold under 0.001 may go unread, and share that evenly."""
+    own_words: Literal["none", "history", "all"] = "none"
+    """What of each prompt is pickcite's own text, about which an engine may keep things on disk."""
 
     async def ask(
         self, state: object, questions: Sequence[Question], *, state_first: bool | None = None
@@ -105,7 +108,7 @@ class Reader:
             prompt = await asyncio.to_thread(self._prompt, Layout(content, {}))
             tokens, total, usage = reply_start(self.engine).tokens(reply), 0.0, Usage()
             for at, token in enumerate(tokens):
-                asked = Read(prompt, (token,), tokens[:at])
+                asked = Read(prompt, (token,), tokens[:at], **self._keeping(prompt, False))
                 [reading] = await self.engine.aread([asked], self.scheduling)
                 total, usage = total + reading.logprobs[0], usage + reading.usage
                 if math.exp(total) < SLIGHT_MASS:
@@ -231,9 +234,20 @@ class Reader:
         if layout.single_tokens:
             start.check_single_tokens(list(layout.labels.values()))
         branches = start.branches(layout.opening, tuple(layout.labels.values()))
-        reads = [Read(prompt, tuple(b.labels_by_token), b.reply) for b in branches]
+        keeping = self._keeping(prompt, layout.constant)
+        reads = [Read(prompt, tuple(b.labels_by_token), b.reply, **keeping) for b in branches]
         self.engine.renderer.check_fits(len(prompt.token_ids) + max(len(r.reply) for r in reads))
         return Plan(layout, branches, reads)
+
+    def _keeping(self, prompt: TokenizedPrompt, is_constant: bool) -> dict[str, Any]:
+        """The fields of a `Read` that say what may be kept."""
+        lasting = 0
+        if self.own_words != "none" and self.history:
+            arguments = no_thinking(self.chat_template_kwargs)
+            before = reply_start(self.engine).turns.before(self.history, arguments)
+            lasting = shared_length(before, prompt.token_ids)
+        is_constant = self.own_words == "all" or (is_constant and not self.history)
+        return {"is_constant": is_constant, "lasting": lasting}
 
 
 async def likeliest(

@@ -66,7 +66,10 @@ class YesNo:
         return -(fmean(yes) + fmean(no)) / 2 if fmean(yes) > fmean(no) else 0.0
 
     async def _plain(self, reader: Reader) -> tuple[list[float], list[float]]:
-        bare, states = replace(reader, history=()), [*self.plain_yes, *self.plain_no]
+        bare, states = (
+            replace(reader, history=(), own_words="all"),
+            [*self.plain_yes, *self.plain_no],
+        )
         found = await concurrency.gather(self._read(bare, one, constant=True) for one in states)
         odds = [log_odds or 0.0 for log_odds, _ in found]
         return odds[: len(self.plain_yes)], odds[len(self.plain_yes) :]
@@ -82,14 +85,14 @@ class YesNo:
             question = Question.yes_no(self.request, self.yes, self.no)
         else:
             asked = _YesNoStrategy("" if self.examples else self.request, self.yes, self.no)
-            reader = replace(reader, strategy=asked, history=[*reader.history, *self._turns()])
+            reader = replace(self._with_examples(reader), strategy=asked)
             question = _QUESTION
         if constant:
             return await reader.remembered(state, question)
         [answer] = await reader.ask(state, [question])
         return answer
 
-    def _turns(self) -> list[Message]:
+    def _with_examples(self, reader: Reader) -> Reader:
         turns: list[Message] = []
         for state, answer in self.examples:
             reply = answer if isinstance(answer, str) else self.yes if answer else self.no
@@ -97,7 +100,9 @@ class YesNo:
                 {"role": "user", "content": state if turns else f"{self.request}\n\n{state}"},
                 {"role": "assistant", "content": reply},
             ]
-        return turns
+        if not reader.history and reader.own_words == "none":
+            reader = replace(reader, own_words="history")
+        return replace(reader, history=[*reader.history, *turns])
 
 
 @dataclass(frozen=True)
@@ -110,7 +115,7 @@ class WayOut(YesNo):
 
     async def _read(self, reader: Reader, state: str, constant: bool) -> tuple[float, Usage]:
         content = state if self.examples else f"{state}\n\n{self.request}"
-        reader = replace(reader, history=[*reader.history, *self._turns()])
+        reader = self._with_examples(reader)
         no, usage = await reader.chance_of(self.no, content, remembered=constant)
         return _log(-math.expm1(no)) - no, usage
 

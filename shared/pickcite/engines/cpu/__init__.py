@@ -10,7 +10,9 @@ from importlib.metadata import version
 from pickcite.errors import UnsupportedError
 
 SWITCH = "PICKCITE_CPU"
-INT8 = "int8"
+INT8, INT4 = QUANTIZATIONS = ("int8", "int4")
+LASTING = "pickcite_lasting"
+"""In a request's `extra_args`: how many of its first tokens are worth keeping on disk."""
 RELEASES = ("0.35", "0.36")
 """Those of vLLM whose internals it knows."""
 

@@ -20,23 +20,24 @@ Multiply: TypeAlias = Callable[[Tensor, Tensor, Tensor | None], Tensor]
 _TYPICAL_BATCH = 256
 
 
-def pack_weights(model: torch.nn.Module, *, int8: bool, keep_originals: bool) -> None:
+def pack_weights(model: torch.nn.Module, *, keep_originals: bool) -> None:
+    """Those of a model that is not quantized."""
     for layer in model.modules():
         own: Any = layer
-        if getattr(own, "cpu_linear", None) and own.weight.numel():
-            pack(own, int8=int8, keep_original=keep_originals)
+        if not getattr(own, "cpu_linear", None):
+            continue
+        weight, is_head = own.weight.data, isinstance(layer, VocabParallelEmbedding)
+        if not is_head and weight.dtype == torch.bfloat16 and _has_fast_bfloat16():
+            multiply_with(own, _onednn(weight), keep_originals)
+        elif stored := _lossless_16_bits(weight):
+            multiply_with(own, Matrix(weight.shape, stored).filled(weight), keep_originals)
 
 
-def pack(layer: Any, *, int8: bool, keep_original: bool = False) -> None:
-    weight = layer.weight.data
-    is_head = isinstance(layer, VocabParallelEmbedding)
-    if not int8 and not is_head and weight.dtype == torch.bfloat16 and _has_fast_bfloat16():
-        layer.cpu_linear = _onednn(weight)
-    elif stored := torch.int8 if int8 else _lossless_16_bits(weight):
-        # Logits in bfloat16 come in steps of up to a quarter, too coarse for a probability.
-        layer.cpu_linear = _own(Matrix(weight, stored), torch.float32 if is_head else weight.dtype)
-    else:
-        return
+def multiply_with(layer: Any, product: Matrix | Multiply, keep_original: bool = False) -> None:
+    weight, is_head = layer.weight.data, isinstance(layer, VocabParallelEmbedding)
+    # Logits in bfloat16 come in steps of up to a quarter, too coarse for a probability.
+    dtype = torch.float32 if is_head else weight.dtype
+    layer.cpu_linear = _own(product, dtype) if isinstance(product, Matrix) else product
     # An output head's weight may also be the embedding table.
     if not is_head and not keep_original:
         layer.weight.data = weight.new_empty(0)

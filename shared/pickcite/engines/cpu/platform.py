@@ -6,7 +6,7 @@ import torch
 from vllm import envs
 from vllm.platforms.cpu import CpuPlatform
 
-from pickcite.engines.cpu import INT8
+from pickcite.engines.cpu import QUANTIZATIONS
 from pickcite.engines.cpu.sizing import has_native_bfloat16, size_cache
 from pickcite.errors import UnsupportedError
 
@@ -26,9 +26,9 @@ class TorchCpuPlatform(CpuPlatform):
 
     @classmethod
     def pre_register_and_update(cls, parser: Any = None) -> None:
-        from pickcite.engines.cpu import int8
+        from pickcite.engines.cpu import quantized
 
-        int8.register()
+        quantized.register()
 
     @classmethod
     def import_kernels(cls) -> None:
@@ -91,7 +91,7 @@ def _check_runnable(config: "VllmConfig") -> None:
     layer_types = getattr(model.hf_text_config, "layer_types", None) or ()
     refuse(
         {
-            f"{model.quantization} quantization": model.quantization not in (None, INT8),
+            f"{model.quantization} quantization": model.quantization not in (None, *QUANTIZATIONS),
             f"a {config.cache_config.cache_dtype} KV cache": config.cache_config.cache_dtype
             != "auto",
             "tensor, pipeline or data parallelism": parallel.world_size_across_dp > 1,

@@ -34,7 +34,7 @@ _in_llvm: Callable[..., Any] = intrinsic
 _view: Callable[..., Array] = numba.carray
 
 compiled: Callable[..., Any] = numba.njit(cache=True, nogil=True, **_OPTIONS)
-_inlined: Callable[..., Any] = numba.njit(inline="always", **_OPTIONS)
+inlined: Callable[..., Any] = numba.njit(inline="always", **_OPTIONS)
 
 
 def array(tensor: torch.Tensor) -> Array:
@@ -54,7 +54,7 @@ def pointer(typing: Any, address: Any) -> Any:
     return numba.types.voidptr(address), emit
 
 
-@_inlined
+@inlined
 def rows_at(address: int, count: int, width: int, like: Array) -> Array:
     """The memory of a contiguous tensor. In a step of one token, `array` costs more than a loop."""
     return _view(pointer(address), (count, width), like.dtype)
@@ -88,7 +88,7 @@ def _narrow(value: Any, like: Any) -> Callable[[Any, Any], Any]:
     return (lambda value, like: value) if like.dtype == numba.float32 else to_nearest_even
 
 
-@_inlined
+@inlined
 def exp(x: Any) -> Any:
     """For x <= 0, within 3e-6. Unlike a call to the C library, it can be vectorized."""
     f = np.float32

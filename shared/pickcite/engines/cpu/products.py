@@ -1,57 +1,73 @@
-"""Matrix products from weights of 16 or 8 bits, which are widened in registers.
+"""Matrix products from weights of 16, 8 or 4 bits, which are widened in registers.
 
 The weights are read once, from end to end. Each input's sums are formed in the same order whatever
 its neighbours, so its result does not depend on them at all.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 import numba
 import numpy as np
 import torch
 from torch import Tensor
 
+from pickcite.engines.cpu.nibbles import round_to_nibbles
 from pickcite.engines.cpu.primitives import (
     LIKE,
     WRITABLE,
     Array,
     array,
     compiled,
+    inlined,
     narrowed,
     pointer,
     rows_at,
     widened,
 )
-from pickcite.engines.cpu.threads import PARALLEL, on_threads, take_next
-from pickcite.engines.cpu.tiles import GROUP, HEIGHT, WIDTH, add_tile
+from pickcite.engines.cpu.threads import PARALLEL, on_threads, share_out, take_next
+from pickcite.engines.cpu.tiles import GROUP, HEIGHT, NIBBLE_BYTES, WIDTH, add_tile, unpack
+
+NIBBLES = torch.uint8
+"""Stands for 4 bits a weight."""
 
 # The outputs that a thread takes at a time.
 _BLOCK = 64
 _PANELS = _BLOCK // WIDTH
 _PACKED_AT_ONCE = 8 * _BLOCK
+# With more inputs, their sums and the nibbles' steps do not fit the registers together.
+_UNPACKED_ABOVE = HEIGHT // 2
 _CACHE_LINE = 64
 _callback: Callable[..., Any] = numba.cfunc
 
 
 class Matrix:
-    """A layer's weight, stored as bfloat16, float16 or int8.
+    """A layer's weight, stored as bfloat16, float16, int8 or NIBBLES.
 
-    In int8, each GROUP weights of a row share a scale. Inputs are then rounded in the same groups,
-    but to 16 bits, which leaves room for their outliers.
+    In the last two, each GROUP weights of a row share a scale. Inputs are then rounded in the same
+    groups, but to 16 bits, which leaves room for their outliers.
     """
 
-    def __init__(self, weight: Tensor, stored: torch.dtype) -> None:
-        self._outputs, self._inputs = weight.shape
+    def __init__(self, shape: Sequence[int], stored: torch.dtype) -> None:
+        """It holds nothing until it is `filled`, or its `arrays` are."""
+        (self._outputs, self._inputs), self._stored = shape, stored
         blocks, groups = -(-self._outputs // _BLOCK), -(-self._inputs // GROUP)
-        self._weights = _aligned((blocks, groups, _PANELS, GROUP // 2, WIDTH, 2), stored)
-        self._scales = np.empty((blocks * (stored == torch.int8), groups, _BLOCK), np.float32)
-        self._x_like = np.empty(0, np.int16 if stored == torch.int8 else np.float32)
+        is_whole, size = not stored.is_floating_point, _panel_size(stored == NIBBLES)
+        self._weights = _aligned((blocks, groups, _PANELS, size), stored)
+        self._scales = np.empty((blocks * is_whole, groups, _BLOCK), np.float32)
+        self._x_like = np.empty(0, np.int16 if is_whole else np.float32)
         self._work = _worker(self._weights.dtype.name, self._x_like.dtype.name).address
+
+    @property
+    def arrays(self) -> tuple[Array, Array]:
+        return self._weights, self._scales
+
+    def filled(self, weight: Tensor) -> Self:
         for start in range(0, self._outputs, _PACKED_AT_ONCE):
-            self._pack(weight[start : start + _PACKED_AT_ONCE], start // _BLOCK, stored)
+            self._pack(weight[start : start + _PACKED_AT_ONCE], start // _BLOCK, self._stored)
+        return self
 
     def __call__(self, x: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
         """`x @ weight.T`, summed in float32 and given in `dtype`."""
@@ -74,6 +90,10 @@ class Matrix:
         rows = torch.nn.functional.pad(rows, padding) if any(padding) else rows
         grouped = rows.reshape(len(rows) // _BLOCK, _BLOCK, -1, GROUP)
         blocks = slice(block, block + len(grouped))
+        if stored == NIBBLES:
+            targets = self._weights[blocks], self._scales[blocks]
+            share_out(round_to_nibbles, array(rows.contiguous()), *targets)
+            return
         if stored == torch.int8:
             scales = grouped.abs().amax(-1, keepdim=True).float().clamp_(min=1e-30) / 127
             self._scales[blocks] = scales[..., 0].transpose(1, 2).numpy()
@@ -81,8 +101,12 @@ class Matrix:
         # A pair of columns moves as one number.
         pair = torch.int16 if stored == torch.int8 else torch.int32
         pairs = grouped.to(stored).contiguous().view(pair).unflatten(1, (_PANELS, WIDTH))
-        target = torch.from_numpy(self._weights[blocks]).view(pair)[..., 0]
+        target = torch.from_numpy(self._weights[blocks]).view(pair).unflatten(-1, (-1, WIDTH))
         target.copy_(pairs.permute(0, 3, 1, 4, 2))
+
+
+def _panel_size(has_nibbles: bool) -> int:
+    return NIBBLE_BYTES if has_nibbles else GROUP * WIDTH
 
 
 def _aligned(shape: tuple[int, ...], dtype: torch.dtype) -> Array:
@@ -148,10 +172,22 @@ def _write(sums: Array, out: Array, start: int) -> None:
                 into[lane] = narrowed(found[lane], out)
 
 
+@inlined
+def _add_group(sums: Array, x: Array, x_scales: Array, weights: Array, scales: Array) -> None:
+    tiles = -(-len(x) // HEIGHT)
+    for tile in range(tiles):
+        start, end = tile * len(x) // tiles, (tile + 1) * len(x) // tiles
+        for panel in range(_PANELS):
+            own = weights[panel], scales[panel]
+            add_tile(sums[panel, start:], x[start:], x_scales[start:], own[0], own[1], end - start)
+
+
 @cache
 def _worker(weights_in: str, x_in: str) -> Any:
     """What each thread runs: it takes blocks of outputs until none is left."""
     stored, x_type = getattr(np, weights_in), getattr(np, x_in)
+    has_nibbles = weights_in == "uint8"
+    size = _panel_size(has_nibbles)
 
     def work(address: Any) -> None:
         job = numba.carray(address, 11, np.int64)
@@ -160,28 +196,24 @@ def _worker(weights_in: str, x_in: str) -> Any:
         narrow = numba.carray(pointer(job[6]), (rows, outputs), np.uint16)
         x = numba.carray(pointer(job[7]), (groups, rows, GROUP), x_type)
         x_scales = numba.carray(pointer(job[8]), (groups, rows), np.float32)
-        weights = numba.carray(pointer(job[9]), (blocks, groups, _PANELS, GROUP * WIDTH), stored)
+        weights = numba.carray(pointer(job[9]), (blocks, groups, _PANELS, size), stored)
         scales = numba.carray(pointer(job[10]), (blocks, groups, _PANELS, WIDTH), np.float32)
         # Rows of the output can be a power of two apart, and would then evict each other.
         sums = np.empty((_PANELS, rows, WIDTH), np.float32)
-        tiles = -(-rows // HEIGHT)
+        wider = np.empty((_PANELS, GROUP * WIDTH), x_type)
         for _ in range(blocks):
             block = take_next(address)
             if block >= blocks:
                 break
             sums[:] = 0
             for group in range(groups):
-                for tile in range(tiles):
-                    start, end = tile * rows // tiles, (tile + 1) * rows // tiles
+                own = weights[block, group]
+                if has_nibbles and rows > _UNPACKED_ABOVE:
                     for panel in range(_PANELS):
-                        add_tile(
-                            sums[panel, start:],
-                            x[group, start:],
-                            x_scales[group, start:],
-                            weights[block, group, panel],
-                            scales[block, group, panel],
-                            end - start,
-                        )
+                        unpack(wider[panel], own[panel])
+                    _add_group(sums, x[group], x_scales[group], wider, scales[block, group])
+                else:
+                    _add_group(sums, x[group], x_scales[group], own, scales[block, group])
             if is_wide:
                 _write(sums, wide, block * _BLOCK)
             else:

@@ -13,6 +13,7 @@ from vllm.v1.outputs import DraftTokenIds
 from vllm.v1.request import Request
 
 from pickcite.engines.cpu.drafts import MAX_DRAFT, draft
+from pickcite.engines.cpu.prefixes import KeptPrefixes
 
 
 class CpuScheduler(Scheduler):
@@ -36,6 +37,15 @@ class CpuScheduler(Scheduler):
         self.structured_output_manager.vllm_config = told
         self._short: WeakKeyDictionary[Request, bool] = WeakKeyDictionary()
         self._was_held = False
+        self._prefixes = KeptPrefixes(self)
+
+    def add_request(self, request: Request) -> None:
+        self._prefixes.restore(request)
+        super().add_request(request)
+
+    def _free_request(self, request: Request, *args: Any, **kwargs: Any) -> Any:
+        self._prefixes.keep(request)
+        return super()._free_request(request, *args, **kwargs)
 
     def schedule(self, *args: Any, **kwargs: Any) -> SchedulerOutput:
         self.running.sort(key=lambda request: (request.is_prefill_chunk, request.priority))

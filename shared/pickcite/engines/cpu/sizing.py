@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import psutil
 import torch
 
-from pickcite.engines.cpu import INT8
+from pickcite.engines.cpu import INT4, INT8
 from pickcite.errors import UnsupportedError
 
 if TYPE_CHECKING:
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 _GIB = 2**30
 _CACHE_TOKENS = 32_768
 _MAX_CACHE_BYTES = 4 * _GIB
-# Who asks for int8 is often short of memory.
-_MAX_CACHE_BYTES_AT_INT8 = 3 * _GIB // 4
+# Who asks for fewer bits is often short of memory.
+_MAX_CACHE_BYTES_QUANTIZED = 3 * _GIB // 4
 _WORKING_BYTES = 1 * _GIB
 
 
@@ -45,7 +45,7 @@ def size_cache(config: "VllmConfig") -> None:
             f"in {model.quantization or model.dtype}, but {available / _GIB:.1f} GiB of memory "
             "is free."
         )
-    most = _MAX_CACHE_BYTES_AT_INT8 if model.quantization == INT8 else _MAX_CACHE_BYTES
+    most = _MAX_CACHE_BYTES_QUANTIZED if model.quantization else _MAX_CACHE_BYTES
     size = min(_CACHE_TOKENS * per_token, most, spare // 2)
     if model.original_max_model_len != -1:
         size = max(size, (model.max_model_len + 4 * cache.block_size) * per_token)
@@ -63,7 +63,8 @@ def _footprint(config: "VllmConfig") -> tuple[int, int]:
     table = hidden * model.get_vocab_size()
     assert isinstance(model.dtype, torch.dtype)
     size = model.dtype.itemsize
-    weights = table * size + (body + table if model.quantization == INT8 else body * size)
+    packed = {INT8: body + table, INT4: body * 2 // 3 + table}
+    weights = table * size + packed.get(model.quantization or "", body * size)
     return layers * keys_and_values * size, weights
 
 

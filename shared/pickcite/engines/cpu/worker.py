@@ -8,10 +8,11 @@ from vllm.v1.sample.ops.topk_topp_sampler import apply_top_k_top_p_pytorch
 from vllm.v1.worker.cpu_worker import CPUWorker
 from vllm.v1.worker.gpu_worker import Worker
 
-from pickcite.engines.cpu import INT8, heap
+from pickcite.engines.cpu import heap
 from pickcite.engines.cpu.fused import fuse_layers
 from pickcite.engines.cpu.kernels import KERNELS
 from pickcite.engines.cpu.linear import pack_weights
+from pickcite.engines.cpu.quantized import Int8Config
 from pickcite.engines.cpu.runner import DraftingRunner
 
 
@@ -35,8 +36,10 @@ class TorchCpuWorker(CPUWorker):
         super().load_model(*args, **kwargs)
         torch.set_num_threads(threads)  # vLLM drops to one thread, which suits a GPU.
         runner: Any = self.model_runner
-        int8 = self.model_config.quantization == INT8
-        pack_weights(runner.model, int8=int8, keep_originals=self.lora_config is not None)
+        if isinstance(quantized := self.vllm_config.quant_config, Int8Config):
+            quantized.finish(runner.model)
+        else:
+            pack_weights(runner.model, keep_originals=self.lora_config is not None)
         heap.trim()
         fuse_layers(runner.model)
 

@@ -9,7 +9,7 @@ from vllm import LLM, EngineArgs
 from vllm.config import ModelConfig
 from vllm.platforms import current_platform
 
-from pickcite.engines.cpu import INT8
+from pickcite.engines.cpu import INT8, QUANTIZATIONS
 from pickcite.engines.cpu.sizing import WeightsTooLargeError
 from pickcite.engines.vllm.devices import USUAL_SHARE
 from pickcite.errors import InputError, UnsupportedError
@@ -52,10 +52,10 @@ def arguments_for(options: dict[str, Any]) -> dict[str, Any]:
         defaults |= _GPU_DEFAULTS
     elif not options.keys() & {*_CPU_DEFAULTS, "enable_chunked_prefill"}:
         defaults |= _CPU_DEFAULTS
-    if options.get("quantization") == INT8:
+    if options.get("quantization") in QUANTIZATIONS:
         if not type(current_platform).__module__.startswith("pickcite."):
             raise UnsupportedError(
-                "quantization='int8' is for pickcite's CPU platform, and vLLM runs on "
+                f"{options['quantization']} is for pickcite's CPU platform, and vLLM runs on "
                 f"{current_platform.device_type} by itself here. Name one of vLLM's own methods."
             )
         # No product is computed in it, and it halves the cache and the embedding table.

@@ -45,7 +45,7 @@ def place(model: str | None, options: dict[str, Any]) -> Placement:
     if device not in ("auto", "cpu", "cuda"):
         raise InputError(f"device is auto, cpu or cuda; got {device!r}.")
     if device == "auto" and (
-        os.environ.get(cpu.SWITCH) == "1" or options.get("quantization") == cpu.INT8
+        os.environ.get(cpu.SWITCH) == "1" or options.get("quantization") in cpu.QUANTIZATIONS
     ):
         device = "cpu"
     if settled and device not in ("auto", settled):

@@ -9,7 +9,10 @@ from vllm import RequestOutput, SamplingParams
 from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
 
 from pickcite.engines.base import Engine
+from pickcite.engines.checkpoints import outputs_key
+from pickcite.engines.constants import with_kept
 from pickcite.engines.constraints import to_grammar
+from pickcite.engines.cpu import LASTING
 from pickcite.engines.protocols import ReadProtocol
 from pickcite.engines.requests import (
     Constraint,
@@ -65,6 +68,7 @@ class VllmEngine(Engine):
             takes_images=weights.is_multimodal_model,
         )
         super().__init__(model, renderer)
+        self._key = outputs_key(self._config)
         self.cache_tokens = self._loop.cache_tokens
         self.grammar_backend = self._config.structured_outputs_config.backend
         self.decider = self._protocol.winnow.on(self) if self._protocol.winnow else None
@@ -78,12 +82,19 @@ class VllmEngine(Engine):
     async def _read(self, reads: Sequence[Read], scheduling: Scheduling) -> list[Reading]:
         self._protocol.check()
         check_readable(self._config.model_config)
+        if self._key and not scheduling.lora and any(read.is_constant for read in reads):
+            return await with_kept(self._key, reads, lambda new: self._read_anew(new, scheduling))
+        return await self._read_anew(reads, scheduling)
+
+    async def _read_anew(self, reads: Sequence[Read], scheduling: Scheduling) -> list[Reading]:
         if needs_warm_up(self._config.model_config):
             await self._prefill_shared(reads, scheduling)
         owners, requests = [], []
         for owner, read in enumerate(reads):
             for labels in read.label_groups(_MAX_LABELS):
-                requests.append(EngineRequest(read.prompt, read.reply, _read_params(labels)))
+                requests.append(
+                    EngineRequest(read.prompt, read.reply, _read_params(labels, read.lasting))
+                )
                 owners.append(owner)
         logprobs: list[dict[int, float]] = [{} for _ in reads]
         tops, usages = [0] * len(reads), [Usage()] * len(reads)
@@ -131,9 +142,14 @@ class VllmEngine(Engine):
         self._loop.close()
 
 
-def _read_params(labels: list[int]) -> SamplingParams:
+def _read_params(labels: list[int], lasting: int = 0) -> SamplingParams:
     return SamplingParams(
-        max_tokens=1, temperature=0.0, seed=0, logprob_token_ids=labels, detokenize=False
+        max_tokens=1,
+        temperature=0.0,
+        seed=0,
+        logprob_token_ids=labels,
+        detokenize=False,
+        extra_args={LASTING: lasting} if lasting else None,
     )
 
 

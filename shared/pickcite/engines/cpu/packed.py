@@ -1,0 +1,72 @@
+"""A model's packed weights on disk, so that only its first start rounds them."""
+
+import shutil
+import warnings
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from pickcite.engines.checkpoints import digest, weights_key
+from pickcite.engines.cpu import nibbles, products, tiles
+from pickcite.engines.cpu.primitives import Array, array
+from pickcite.saving import cache_folder, replacing
+
+
+class PackedWeights:
+    """Each layer has a file of its own, which is there whole or not at all."""
+
+    def __init__(self, config: Any) -> None:
+        self._config, self._is_full = config, False
+
+    def read(self, name: str, *arrays: Array) -> bool:
+        """Fill `arrays`, if they were kept."""
+        if not (path := self._whole(name, arrays)):
+            return False
+        with path.open("rb") as file:
+            return all(file.readinto(one.reshape(-1).data) == one.nbytes for one in arrays)
+
+    def keep(self, name: str, *arrays: Array) -> None:
+        if self._folder is None or self._is_full:
+            return
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with replacing(self._folder / name) as file:
+                file.writelines(one.reshape(-1).data for one in arrays)
+        except OSError as error:
+            self._is_full = True
+            warnings.warn(
+                f"The packed weights cannot be kept in {self._folder}: {error.strerror}. "
+                "Each start will round them again.",
+                stacklevel=1,
+            )
+
+    def mapped(self, name: str, table: torch.Tensor) -> torch.Tensor:
+        """The same values, of which only the rows that are looked up take memory."""
+        values = array(table)
+        if not self._whole(name, [values]):
+            self.keep(name, values)
+        if not (path := self._whole(name, [values])):
+            return table
+        return torch.from_numpy(np.memmap(path, values.dtype, "c", shape=values.shape)).view(
+            table.dtype
+        )
+
+    def _whole(self, name: str, arrays: Any) -> Path | None:
+        path = self._folder and self._folder / name
+        size = sum(one.nbytes for one in arrays)
+        return path if path and path.is_file() and path.stat().st_size == size else None
+
+    @cached_property
+    def _folder(self) -> Path | None:
+        """Named by the checkpoint's files, which are there once a weight has arrived."""
+        if not (key := weights_key(self._config)):
+            return None
+        # The layout and the rounding are those of this code, on this kind of processor.
+        code = [Path(str(one.__file__)).read_text("utf-8") for one in (nibbles, products, tiles)]
+        folder = cache_folder("weights") / key / digest(code, tiles.WIDTH)
+        for other in folder.parent.glob("*") if not folder.exists() else ():
+            shutil.rmtree(other, ignore_errors=True)
+        return folder
