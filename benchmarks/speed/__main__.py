@@ -24,6 +24,7 @@ def main() -> None:
     options.add_argument("--repeats", type=int, default=3)
     options.add_argument("--gguf", type=Path, help="the same weights, for llama-bench on the PATH")
     options.add_argument("--gguf-q8", type=Path, help="the same in Q8_0")
+    options.add_argument("--gguf-q4", type=Path, help="the same in Q4_K_M")
     arguments = options.parse_args()
     loaded = pickcite.load(arguments.model, quantization=arguments.quantization, **ENGINE_OPTIONS)
     race = Race(Bench(loaded, arguments.data, arguments.results), arguments.repeats)
@@ -33,7 +34,9 @@ def main() -> None:
     if arguments.gguf:
         engine.against_llama_cpp(race, loaded, arguments.gguf)
     if arguments.gguf_q8:
-        narrow.llama_cpp_q8(race, arguments.gguf_q8)
+        narrow.llama_cpp(race, arguments.gguf_q8, "int8")
+    if arguments.gguf_q4:
+        narrow.llama_cpp(race, arguments.gguf_q4, "int4")
 
 
 if __name__ == "__main__":

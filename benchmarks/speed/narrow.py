@@ -1,4 +1,4 @@
-"""int8 and drafts, against our own default and against llama.cpp's Q8_0."""
+"""Fewer bits and drafts, against our own default and against llama.cpp."""
 
 import time
 from functools import cache, partial
@@ -70,8 +70,8 @@ def drafts_int8(race: Race) -> None:
     drafts(race, "int8")
 
 
-def llama_cpp_q8(race: Race, gguf: Path) -> None:
-    engine = _engine(race.bench.engine.model, "int8")
+def llama_cpp(race: Race, gguf: Path, quantization: str) -> None:
+    engine = _engine(race.bench.engine.model, quantization)
     with _no_drafts():
         against_llama_cpp(race, engine, gguf)
     llm, sizes = ChatPickcite(engine=engine, max_tokens=CONVERSATION_TOKENS), {}
@@ -93,4 +93,9 @@ def llama_cpp_q8(race: Race, gguf: Path) -> None:
         flags = f"-p 0 -n 0 -pg {prompt},{written} --no-warmup"
         return llama_bench(gguf, flags) / (prompt + written)
 
-    race.run("A whole cited answer at int8, against llama.cpp", answer, freely, alternate=False)
+    race.run(
+        f"A whole cited answer at {quantization}, against llama.cpp",
+        answer,
+        freely,
+        alternate=False,
+    )

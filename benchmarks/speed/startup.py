@@ -12,6 +12,7 @@ import psutil
 from huggingface_hub import snapshot_download
 
 from benchmarks.speed.timing import ENGINE_OPTIONS, Race
+from pickcite.engines.cpu import QUANTIZATIONS
 
 # Each prints the seconds to its first token, counted from before its imports.
 OURS = """
@@ -70,8 +71,9 @@ def startup(race: Race) -> None:
 
 
 def memory(race: Race) -> None:
-    """At int8 and with the default cache. The checkpoint's mapped pages can always be dropped."""
-    options = json.dumps({"quantization": "int8"})
+    """With the default cache. Mapped pages, such as the checkpoint's, can always be dropped."""
+    precision = race.dtype if race.dtype in QUANTIZATIONS else "int8"
+    options = json.dumps({"quantization": precision})
     command = [sys.executable, "-c", OURS, race.bench.engine.model, options]
     child, peak = psutil.Popen(command, stdout=subprocess.PIPE, text=True), 0
     while child.poll() is None:
@@ -79,4 +81,4 @@ def memory(race: Race) -> None:
         peak = max(peak, used.rss - used.shared)
         time.sleep(0.02)
     mapped = float(child.stdout.read().split()[-1])
-    print(f"Peak memory at int8: {peak / 1e9:.1f} GB, or {mapped / 1e9:.1f} with mapped files")
+    print(f"Peak at {precision}: {peak / 1e9:.1f} GB, or {mapped / 1e9:.1f} with mapped files")

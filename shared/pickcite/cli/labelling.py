@@ -6,6 +6,7 @@ import json
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from importlib.metadata import version
+from importlib.util import find_spec
 from itertools import chain, islice, tee
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from pickcite import concurrency
 from pickcite.cli import journal, labels, options, terminal
 from pickcite.decisions import Classification, Classifier, Explanation
 from pickcite.decisions.classifier import files
+from pickcite.engines.cpu import QUANTIZATIONS
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import EngineError, InputError, PickciteError
 from pickcite.files.tables import Row, Table
@@ -50,7 +52,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def source_of(arguments: argparse.Namespace, saved: Path | None) -> EngineSource:
-    return options.source(arguments, files.model_of(saved)) if saved else options.source(arguments)
+    """A fit holds for one precision: a saved one's, or else that of `pickcite.load`."""
+    model, precision = files.engine_of(saved) if saved else (options.DEFAULT_MODEL, None)
+    is_quantized = precision in QUANTIZATIONS and find_spec("vllm")
+    return options.source(arguments, model, str(precision) if is_quantized else "none")
 
 
 def classifier_of(arguments: argparse.Namespace) -> tuple[Classifier, EngineSource]:

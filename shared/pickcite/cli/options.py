@@ -24,6 +24,8 @@ from pickcite.text.embeddings import Embedder
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 KEY_VARIABLE = "PICKCITE_API_KEY"
 
+_OWN_PRECISION = {"quantization", "dtype", "enable_lora"}
+
 
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help=f"a hub name or a folder (default: {DEFAULT_MODEL})")
@@ -34,6 +36,12 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--protocol", choices=PROTOCOLS, help="how to speak to that server (default: auto)"
+    )
+    parser.add_argument(
+        "--quantization",
+        metavar="NAME",
+        help="none, or on a CPU int8 or int4 (default: the quickest that keeps the default model's "
+        "accuracy)",
     )
     parser.add_argument(
         "--engine-kwargs", default="{}", metavar="JSON", help="for pickcite.load or connect"
@@ -120,17 +128,27 @@ def named_files(arguments: argparse.Namespace) -> list[Path]:
     return found
 
 
-def source(arguments: argparse.Namespace, default: str = DEFAULT_MODEL) -> EngineSource:
+def source(
+    arguments: argparse.Namespace, default: str = DEFAULT_MODEL, quantization: str = "auto"
+) -> EngineSource:
+    """`quantization` is for the default model, or for that of a saved file, unless one is named."""
     options = parse_json(arguments.engine_kwargs, "--engine-kwargs")
     if not isinstance(options, dict):
         raise InputError("--engine-kwargs must be a JSON object.")
+    if arguments.server and arguments.quantization:
+        raise InputError("A server's precision is its own. Leave out --quantization.")
     if arguments.server:
         named = {"model": arguments.model, "api_key": os.environ.get(KEY_VARIABLE)}
         named["protocol"] = arguments.protocol or "auto"
         return EngineSource(connect(arguments.server, **named | options))
     if arguments.protocol:
         raise InputError("--protocol goes with --server.")
-    return EngineSource(model=arguments.model or default, engine_kwargs=options)
+    model = arguments.model or default
+    if options.keys() & _OWN_PRECISION or (quantization == "auto" and model != DEFAULT_MODEL):
+        quantization = "none"
+    if (chosen := arguments.quantization or quantization) != "none":
+        options = {"quantization": chosen} | options
+    return EngineSource(model=model, engine_kwargs=options)
 
 
 def embeddings(model: str | None) -> Embedder | None:

@@ -52,6 +52,8 @@ def load(
         else:
             from pickcite.engines.transformers import engine as portable
 
+            if options.get("quantization") == "auto":
+                del options["quantization"]
             engine = portable.TransformersEngine(os.fspath(model), options)
     try:
         learn_first_words(engine)

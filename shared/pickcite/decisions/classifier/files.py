@@ -85,8 +85,10 @@ def load(
     return task, saved.fit
 
 
-def model_of(path: FilePath) -> str:
-    return str(saving.read(path, *_FORMATS[False])[1]["model"])
+def engine_of(path: FilePath) -> tuple[str, str | None]:
+    """The model that it was fitted with, and its precision."""
+    body = saving.read(path, *_FORMATS[False])[1]
+    return str(body["model"]), body.get("fitted", body).get("precision")
 
 
 def _check_embeddings(path: FilePath, fitted: Fitted, embedder: Embedder | None) -> None:

@@ -6,6 +6,7 @@ import heapq
 import itertools
 import queue
 import threading
+import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
@@ -23,6 +24,7 @@ from pickcite.workers import Worker
 # their number. Past these limits they wait here, where they still share one list of ids.
 _MAX_ADMITTED = 1024
 _MAX_CACHEFULS = 4
+_SHORTEST_STEP = 0.005
 
 
 @dataclass(frozen=True)
@@ -167,7 +169,10 @@ class BatchLoop:
                 room -= len(request.prompt.token_ids)
 
     def _step(self, core: Core) -> None:
-        for output in core.step():
+        started, outputs = time.perf_counter(), core.step()
+        if not outputs:  # While a grammar compiles, empty steps would take its core and the GIL.
+            time.sleep(max(0.0, started + _SHORTEST_STEP - time.perf_counter()))
+        for output in outputs:
             index, call = self._admitted[output.request_id]
             if output.finished:
                 del self._admitted[output.request_id]

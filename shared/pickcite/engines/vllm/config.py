@@ -53,7 +53,7 @@ def arguments_for(options: dict[str, Any]) -> dict[str, Any]:
     elif not options.keys() & {*_CPU_DEFAULTS, "enable_chunked_prefill"}:
         defaults |= _CPU_DEFAULTS
     if options.get("quantization") in QUANTIZATIONS:
-        if not type(current_platform).__module__.startswith("pickcite."):
+        if not is_our_platform():
             raise UnsupportedError(
                 f"{options['quantization']} is for pickcite's CPU platform, and vLLM runs on "
                 f"{current_platform.device_type} by itself here. Name one of vLLM's own methods."
@@ -61,6 +61,10 @@ def arguments_for(options: dict[str, Any]) -> dict[str, Any]:
         # No product is computed in it, and it halves the cache and the embedding table.
         defaults["dtype"] = "bfloat16"
     return with_hf_tokenizer(defaults | options) | {"structured_outputs_config": structured}
+
+
+def is_our_platform() -> bool:
+    return type(current_platform).__module__.startswith("pickcite.")
 
 
 def with_hf_tokenizer(options: dict[str, Any]) -> dict[str, Any]:

@@ -46,3 +46,16 @@ def test_int8_is_the_default_only_where_nothing_wider_fits(engine, monkeypatch):
         configured(100)
     with pytest.raises(pickcite.UnsupportedError, match="float32, but"):
         configured(280, dtype="float32")
+
+
+def test_int4_answers_and_a_second_start_rounds_nothing(monkeypatch):
+    def answers():
+        with pickcite.load(SMALL, quantization="int4", kv_cache_memory_bytes=2**26) as narrow:
+            [reading] = narrow.read([Read(narrow.render(user("Name a colour.")), (1000, 2000))])
+            said = ChatPickcite(engine=narrow).invoke("Name the capital of France.").text
+            return narrow.precision, "Paris" in said, reading.logprobs
+
+    first = answers()
+    assert first[:2] == ("int4", True)
+    monkeypatch.setattr("pickcite.engines.cpu.products.Matrix.filled", lambda *_: 1 / 0)
+    assert answers() == first
