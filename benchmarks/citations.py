@@ -135,6 +135,16 @@ def quality(bench: Bench, name: str, count: int) -> None:
     print(f"  first word: {free:.1f} s free, and {added:.1f} s more: {ratio:.2f} times")
 
 
+def one_source(bench: Bench, name: str, count: int) -> None:
+    """From the gold source alone and unchecked, which is quick enough to compare precisions."""
+    rows = [
+        row | {"sources": [one for one in row["sources"] if one["id"] == row["gold_source"]]}
+        for row in bench.rows(name)[:count]
+    ]
+    results = bench.run(f"{name}-one-source", rows, partial(cite, bench, check_support=False))
+    print(f"{name}, one source: right {share([holds_answer(r['text'], r) for r in results])}")
+
+
 def word_f1(text: str, reference: str) -> float:
     said, wanted = (Counter(regex.findall(r"\w+", unmarked(t).lower())) for t in (text, reference))
     return 2 * (said & wanted).total() / (said.total() + wanted.total())
@@ -300,6 +310,7 @@ def peer(bench: Bench, name: str, count: int) -> None:
 
 PARTS = {
     "quality": (quality, ["xquad_en"]),
+    "one_source": (one_source, ["xquad_en"]),
     "conversation": (conversation, ["mtrag_turns"]),
     "markers": (markers, ["mtrag_turns"]),
     "denials": (denials, ["boolq"]),

@@ -88,7 +88,7 @@ def load(
 def engine_of(path: FilePath) -> tuple[str, str | None]:
     """The model that it was fitted with, and its precision."""
     body = saving.read(path, *_FORMATS[False])[1]
-    return str(body["model"]), body.get("fitted", body).get("precision")
+    return str(body["model"]), (body.get("fit") or body).get("precision")
 
 
 def _check_embeddings(path: FilePath, fitted: Fitted, embedder: Embedder | None) -> None:
