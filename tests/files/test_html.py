@@ -61,6 +61,7 @@ def test_hidden_text_is_left_out_and_named(page, tmp_path, unseen):
         ("<style>p{display:none}@media (min-width:768px){p{display:block}}</style><p>Seen", ["Seen"]),
         ("<style>div{background:navy}p{color:white}</style><div><p>Seen", ["Seen"]),
         ("<link rel=stylesheet href=gone.css><p style='color:white'>Seen", ["Seen"]),
+        ("<style>p+p b,i:last-child{display:none}</style><p><b>A</b><p><b>B</b><i>C</i><i>D</i>", ["A", "C"]),
         ("<p style='font-size:0'><b style='font-size:12px'>Seen</b>", ["Seen"]),
         ("<ol type=a start=2><li>B<li value=9><p>I<ul><li>in</ul></ol>", ["b. B", "i. I", "- in"]),
         ("<input type=checkbox> Yes <input type=checkbox checked> No", ["☐ Yes ☒ No"]),

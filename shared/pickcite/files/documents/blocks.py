@@ -10,9 +10,9 @@ BULLET, NOTE, TICKED, UNTICKED = "-", "[^", "☒", "☐"
 
 # Until a paragraph is whole, characters that no XML can hold enclose each run of these.
 _RAISED, _LOWERED, _STRUCK = "\x01{}\x02", "\x03{}\x04", "\x05{}\x06"
-_ENCLOSED = regex.compile(r"([\x01\x03\x05])(\s*+)([^\x01-\x06]*?)(\s*)[\x02\x04\x06]")
+_ENCLOSED = regex.compile(r"([\x01\x03\x05])([^\x01-\x06]*+)[\x02\x04\x06]")
 _UNSEEN = regex.compile(r"[\x00-\x08\x0e-\x1f\x7f\xad\u200b\ufeff]")
-_BLANKS = regex.compile(r"\s*\n\s*| {2,}")
+_BLANKS = regex.compile(r"\s{2,}+")
 _BOXES = str.maketrans("🗹🗷🗵⌧◻□❑❒🞎", "☑☒☒☒☐☐☐☐☐")
 
 
@@ -93,7 +93,7 @@ def paragraphs(
     for piece in (*pieces, BREAK):
         if isinstance(piece, str):
             words.append(piece)
-        elif isinstance(piece, Omission | Aside):
+        elif isinstance(piece, (Omission, Aside)):
             later.append(piece)
         else:
             if words and (text := _finished("".join(words))):
@@ -123,12 +123,15 @@ def _finished(text: str) -> str:
         text = text.replace("\x06\x05", "").replace("\x02\x01", "").replace("\x04\x03", "")
         text = _UNSEEN.sub("", _ENCLOSED.sub(_marked, _ENCLOSED.sub(_marked, text)))
     if "  " in text or "\n" in text:
-        text = _BLANKS.sub(lambda found: "\n" if "\n" in found[0] else " ", text)
+        text = _BLANKS.sub(
+            lambda found: "\n" if "\n" in found[0] else "\t" if "\t" in found[0] else " ", text
+        )
     return text.strip()
 
 
 def _marked(found: regex.Match[str]) -> str:
-    kind, before, words, after = found.groups()
+    kind, inside = found.groups()
+    before, words, after = inside.partition(inside.strip() or "\0")
     follows_a_digit = found.string[found.start() - 1 : found.start()].isdigit()
     if kind == "\x05":
         mark = "~~"
@@ -137,4 +140,4 @@ def _marked(found: regex.Match[str]) -> str:
     else:  # So do 1st, ® and [1].
         is_plain = regex.fullmatch(r"\p{L}{2,}|\W+|\[.*\]", words)
         mark = "" if is_plain else "^"
-    return f"{before}{mark}{words}{mark}{after}" if words else before + after
+    return f"{before}{mark}{words}{mark}{after}" if words else inside

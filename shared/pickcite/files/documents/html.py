@@ -24,7 +24,7 @@ from pickcite.files.documents.blocks import (
 from pickcite.files.documents.cells import Cell, Cells
 from pickcite.files.documents.equations import mathml_equation
 from pickcite.files.documents.numerals import numeral
-from pickcite.files.documents.stylesheets import apply_sheets
+from pickcite.files.documents.stylesheets import Cascade, apply_sheets
 from pickcite.files.text import ENCODING
 
 # Before a page's own rules come those of a browser.
@@ -49,7 +49,9 @@ _VOID = {"br", "hr", "img", "link", "meta", "input", "col", "area", "source", "w
 _SPACE = regex.compile(r"[ \t\r\n\f]{2,}|[\t\r\n\f]")
 _CONTROLS = regex.compile(r"[\x00-\x08]")
 _NOTHING = regex.compile(r"0*\.?0+(?:[a-z]+|%)?")
+_NUMBER = regex.compile(r"\s*([-+]?\d{1,9})")
 _WHITE = regex.compile(r"white|#fff(?:fff)?|rgb\(255,\s*255,\s*255\)")
+_LEVELS = {f"h{level}": level for level in range(1, 7)}
 _ORDER = {"caption": -2, "thead": -1, "tfoot": 1}
 _PARTS = {*_ORDER, "tbody", "tr", "td", "th"}
 _MAX_SPAN = 1000
@@ -81,7 +83,7 @@ def read(
             stated[name] = tag.attr("content") or ""
     is_whole = apply_sheets(page, linked)
     root.insert_adjacent_html("afterbegin", _BROWSER)
-    return paragraphs(_Page().read(root, _Type(is_on_white=is_whole))), stated
+    return paragraphs(_Page(page).read(root, _Type(is_on_white=is_whole))), stated
 
 
 def from_xhtml(markup: bytes) -> bytes | str:
@@ -98,17 +100,16 @@ def from_xhtml(markup: bytes) -> bytes | str:
 
 
 class _Page:
-    def __init__(self) -> None:
+    def __init__(self, page: Any) -> None:
         from turbohtml import Element, Text
-        from turbohtml.cssom import computed_style
 
-        self._element, self._text, self._style_of = Element, Text, computed_style
+        self._element, self._text, self._style_of = Element, Text, Cascade(page).style_of
 
     def read(self, element: Any, around: _Type, label: str = "") -> list[Piece]:
         tag = element.tag
         if _STANDS_FOR.get(tag) == "":
             return []
-        style: Any = self._style_of(element)
+        style = self._style_of(element)
         if _is_gone(element, style):
             return _hidden(element)
         if tag in _STANDS_FOR:
@@ -128,7 +129,7 @@ class _Page:
             return [Paragraph(code, is_code=True)] if code.strip() else []
         if tag in ("rt", "q"):
             return ["(", *pieces, ")"] if tag == "rt" else ["“", *pieces, "”"]
-        level = int(tag[1]) if regex.fullmatch("h[1-6]", tag) else 0
+        level = _LEVELS.get(tag, 0)
         if level or label:
             return [BREAK, *paragraphs(pieces, level, label, max(0, own.depth)), BREAK]
         if style["display"] in ("inline", "contents", "ruby"):
@@ -200,7 +201,7 @@ class _Page:
         found = []
         for one in parent:
             if isinstance(one, self._element) and one.tag in _PARTS:
-                style: Any = self._style_of(one)
+                style = self._style_of(one)
                 if _is_gone(one, style) or style["visibility"] == "collapse":
                     left_out += _hidden(one)
                 else:
@@ -240,7 +241,7 @@ def _within(element: Any, style: Any, around: _Type) -> _Type:
 
 
 def _number(element: Any, attribute: str, usual: int) -> int:
-    found = regex.match(r"\s*([-+]?\d{1,9})", element.attr(attribute) or "")
+    found = (given := element.attr(attribute)) and _NUMBER.match(given)
     return int(found[1]) if found else usual
 
 

@@ -1,6 +1,7 @@
 """A page's style sheets, as far as they apply on a laptop's screen."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import regex
@@ -9,9 +10,17 @@ _WIDTH, _EM = 1280, 16
 _BOUND = regex.compile(r"\(\s*(min|max)-width\s*:\s*([\d.]+)(px|r?em)\s*\)")
 # turbohtml 1.16 does not know this shorthand. All that matters is that the ground is not blank.
 _BACKGROUND = regex.compile(r"(?i)\bbackground\s*:(?!\s*(?:none|transparent|white|#fff(?:fff)?)\b)")
+# What a rule may ask beyond an element's own attributes and its parents'.
+_BY_POSITION = regex.compile(r"[+~]|:(?!where\(|not\(\[)")
+_USED = (
+    *("display", "visibility", "opacity", "font-size", "color", "white-space", "vertical-align"),
+    *("background-color", "background-image", "list-style-type", "position", "left", "height"),
+    *("overflow-y", "padding-bottom"),
+)
 # A rule with none of these cannot change which words are seen, or how they are numbered.
 _MATTERS = regex.compile(
     r"display|visibility|opacity|font|color|background|list-style|vertical-align|white-space"
+    r"|position|left|height|overflow|padding-bottom"
 )
 
 
@@ -34,6 +43,35 @@ def apply_sheets(page: Any, linked: Callable[[str], bytes | None]) -> bool:
         element.tag = "style"
         element.text = "\n".join(_plain(rules)) if applies(element.attr("media") or "") else ""
     return is_whole
+
+
+class Cascade:
+    """Elements that are alike, below parents that are alike, share one computed style."""
+
+    def __init__(self, page: Any) -> None:
+        from turbohtml.cssom import StyleSheet, computed_style
+
+        self._compute, self._apart = computed_style, set[Any]()
+        self._found: dict[Any, dict[str, str]] = {}
+        self._shared: dict[tuple[object, ...], dict[str, str]] = {}
+        rules = (rule for sheet in page.select("style") for rule in StyleSheet(sheet.text).rules)
+        for selector in filter(_BY_POSITION.search, {rule.selector_text for rule in rules}):
+            with suppress(ValueError):  # The cascade passes over such a rule too.
+                self._apart.update(page.select(selector))
+
+    def style_of(self, element: Any) -> dict[str, str]:
+        """Ask for its parent's first."""
+        if (style := self._found.get(element)) is None:
+            above = self._found.get(element.parent)
+            is_apart = above is None or element in self._apart
+            key = (
+                (element,) if is_apart else (id(above), element.tag, str([*element.attrs.items()]))
+            )
+            if (style := self._shared.get(key)) is None:
+                computed = self._compute(element)
+                style = self._shared[key] = {name: computed[name] for name in _USED}
+            self._found[element] = style
+        return style
 
 
 def applies(queries: str) -> bool:

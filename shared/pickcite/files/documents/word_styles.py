@@ -12,6 +12,7 @@ from pickcite.files.documents.numerals import numeral
 Properties: TypeAlias = dict[str, Element]
 
 _LEVELS = 9
+_HEADING = regex.compile(r"(?i)heading (\d)|title")
 
 
 def properties(element: Element) -> Properties:
@@ -52,7 +53,7 @@ class WordStyles:
 def heading_level(paragraph: Properties) -> int:
     if (outline := value_of(paragraph.get("outlineLvl"))) is not None:
         return (int(outline) + 1) % (_LEVELS + 1)
-    named = regex.fullmatch(r"(?i)heading (\d)|title", value_of(paragraph.get("name")) or "")
+    named = _HEADING.fullmatch(value_of(paragraph.get("name")) or "")
     return int(named[1] or 1) if named else 0
 
 
