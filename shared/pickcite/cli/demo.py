@@ -1,14 +1,15 @@
 """Route a message and answer it with citations, on bundled text."""
 
 import argparse
+from pathlib import Path
 
 from pickcite.chat.conversation import Turn
 from pickcite.chat.responder import ChatRequest
 from pickcite.chat.settings import ChatSettings
-from pickcite.citations import Source
 from pickcite.cli import options
 from pickcite.cli.ask import print_answer
 from pickcite.decisions import Classifier
+from pickcite.files.documents import Document
 
 MESSAGE = "When does the first ferry leave on Sunday, and can I bring my bike?"
 
@@ -52,6 +53,6 @@ def run(arguments: argparse.Namespace) -> None:
     result = router.classify(arguments.message)
     shares = ", ".join(f"{desk} {p:.2f}" for desk, p in result.probabilities.items())
     print(f"Message: {arguments.message}\nRoute:   {result.label} ({shares})\nAnswer:  ", end="")
-    pages = [Source(text, title=title) for title, text in PAGES[result.label].items()]
+    pages = [Document(Path(title), text).whole() for title, text in PAGES[result.label].items()]
     turns = [Turn("user", arguments.message)]
     print_answer(engine, ChatRequest(turns, ChatSettings(max_tokens=128), pages))

@@ -2,15 +2,19 @@
 
 import argparse
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from html import escape
 from pathlib import Path
+from typing import TypeVar
 
-from pickcite.citations import CitedText
+from pickcite.citations import Citation, CitedText, Evidence
 from pickcite.citations.references import load_style
 from pickcite.cli import options
 from pickcite.cli.outputs import check_outputs
 from pickcite.errors import InputError
 from pickcite.saving import replacing
+
+T = TypeVar("T", Citation, Evidence)
 
 _START = b'<!doctype html><meta charset="utf-8">'
 
@@ -42,7 +46,7 @@ def save(arguments: argparse.Namespace, answers: Iterable[tuple[str, CitedText]]
     if arguments.html:
         body = "".join(
             f'<h2 dir="auto">{escape(question)}</h2>' * bool(question)
-            + answer.to_html(arguments.style)
+            + _with_paths(answer).to_html(arguments.style)
             for question, answer in answers
         )
         write(arguments.html, body)
@@ -52,3 +56,14 @@ def write(path: Path, body: str) -> None:
     page = f'<div class="pickcite-page" style="font-family: sans-serif">{body}</div>'
     with replacing(path) as file:
         file.write(_START + page.encode(errors="replace"))
+
+
+def _with_paths(answer: CitedText) -> CitedText:
+    """Two folders may hold files of one name."""
+
+    def named(one: T) -> T:
+        metadata = {"title": one.source.title, **one.source.metadata}
+        return replace(one, source=replace(one.source, title=one.source.file, metadata=metadata))
+
+    claims = (replace(one, evidence=(*map(named, one.evidence),)) for one in answer.claims)
+    return replace(answer, citations=(*map(named, answer.citations),), claims=(*claims,))
