@@ -11,7 +11,7 @@ from pickcite.errors import UnsupportedError
 
 SWITCH = "PICKCITE_CPU"
 INT8, INT4 = QUANTIZATIONS = ("int8", "int4")
-QUICKEST = INT8
+QUICKEST = INT4
 """What `quantization="auto"` is on a CPU: docs/benchmarks.md has the accuracy of each."""
 LASTING = "pickcite_lasting"
 """In a request's `extra_args`: how many of its first tokens are worth keeping on disk."""
