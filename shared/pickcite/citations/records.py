@@ -6,8 +6,25 @@ from dataclasses import dataclass, field
 from pickcite.verification import Source, Verdict
 
 
+class _InSource:
+    """A slice of a source."""
+
+    source: Source
+    source_start: int
+    source_end: int
+
+    @property
+    def place(self) -> str | None:
+        """Where a reader finds it in the source's file, if that is known."""
+        return self.source.place(self.source_start, self.source_end)
+
+    @property
+    def page(self) -> str | None:
+        return self.source.pages(self.source_start, self.source_end)
+
+
 @dataclass(frozen=True)
-class Citation:
+class Citation(_InSource):
     """One piece of evidence for one supported claim."""
 
     source_number: int
@@ -25,15 +42,6 @@ class Citation:
     def evidence(self) -> str:
         return self.source.text[self.source_start : self.source_end]
 
-    @property
-    def place(self) -> str | None:
-        """Where a reader finds it in the source's file, if that is known."""
-        return self.source.place(self.source_start, self.source_end)
-
-    @property
-    def page(self) -> str | None:
-        return self.source.pages(self.source_start, self.source_end)
-
 
 @dataclass(frozen=True)
 class Marker:
@@ -45,7 +53,7 @@ class Marker:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Evidence(_InSource):
     """Text that a claim was judged against, whatever the verdict."""
 
     source_number: int
@@ -56,15 +64,6 @@ class Evidence:
     @property
     def text(self) -> str:
         return self.source.text[self.source_start : self.source_end]
-
-    @property
-    def place(self) -> str | None:
-        """Where a reader finds it in the source's file, if that is known."""
-        return self.source.place(self.source_start, self.source_end)
-
-    @property
-    def page(self) -> str | None:
-        return self.source.pages(self.source_start, self.source_end)
 
 
 @dataclass(frozen=True)
