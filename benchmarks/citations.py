@@ -114,11 +114,7 @@ def summary(results: Sequence[Row]) -> str:
 
 
 def quality(bench: Bench, name: str, count: int) -> None:
-    rows, results, timed = bench.rows(name)[:count], [], []
-    for at in range(0, len(rows), WIDTH):
-        some = rows[at : at + WIDTH]
-        timed += bench.run(f"{name}-first-word", some, partial(first_words, bench), width=1)
-        results += bench.run(name, some, partial(cite_and_write, bench))
+    results = bench.run(name, bench.rows(name)[:count], partial(cite_and_write, bench), WIDTH)
     holds = [bool(r["evidence"]) and holds_answer(r["evidence"][0], r) for r in results]
     pairs = [(holds_answer(r["text"], r), holds_answer(r["free"], r)) for r in results]
     lost, won = pairs.count((False, True)), pairs.count((True, False))
@@ -130,9 +126,14 @@ def quality(bench: Bench, name: str, count: int) -> None:
         f"  free answer right {share([free for _, free in pairs])}: "
         f"{lost} lost, {won} won, sign test p={p_value:.2f}"
     )
+
+
+def first_word(bench: Bench, name: str, count: int) -> None:
+    rows = bench.rows(name)[:count]
+    timed = bench.run(f"{name}-first-word", rows, partial(first_words, bench), width=1)
     free, added = (median(r[key] for r in timed) for key in ("free_seconds", "added_seconds"))
     ratio = median(1 + r["added_seconds"] / r["free_seconds"] for r in timed)
-    print(f"  first word: {free:.1f} s free, and {added:.1f} s more: {ratio:.2f} times")
+    print(f"{name}, first word: {free:.1f} s free, and {added:.1f} s more: {ratio:.2f} times")
 
 
 def one_source(bench: Bench, name: str, count: int) -> None:
@@ -310,6 +311,7 @@ def peer(bench: Bench, name: str, count: int) -> None:
 
 PARTS = {
     "quality": (quality, ["xquad_en"]),
+    "first_word": (first_word, ["xquad_en"]),
     "one_source": (one_source, ["xquad_en"]),
     "conversation": (conversation, ["mtrag_turns"]),
     "markers": (markers, ["mtrag_turns"]),
