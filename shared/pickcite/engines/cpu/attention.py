@@ -1,10 +1,12 @@
 """Paged causal attention, with sliding windows and soft-capping."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
+from vllm.forward_context import get_forward_context
 from vllm.v1.attention.backend import (
     AttentionImpl,
     AttentionMetadataBuilder,
@@ -18,6 +20,7 @@ from pickcite.engines.cpu.attention_loops import attend_in_tiles, attend_one_eac
 from pickcite.engines.cpu.attention_plan import AttentionPlan, RequestSlots, plan
 from pickcite.engines.cpu.platform import refuse
 from pickcite.engines.cpu.primitives import ROWS, WRITABLE, Array, array, compiled, rows_at
+from pickcite.engines.cpu.tapes import on_playback
 from pickcite.engines.cpu.threads import share_out
 
 # With fewer products than this, waking the other threads takes longer than the work.
@@ -93,20 +96,20 @@ class TorchAttention(AttentionImpl[Any]):
 
     def do_kv_cache_update(
         self,
-        layer: object,
+        layer: Any,
         key: torch.Tensor,
         value: torch.Tensor,
         kv_cache: torch.Tensor,
         slot_mapping: torch.Tensor,
     ) -> None:
-        key, value, slots = key.contiguous(), value.contiguous(), slot_mapping.numpy()
-        if key.dtype != kv_cache.dtype or value.dtype != kv_cache.dtype:
-            key, value = key.to(kv_cache.dtype), value.to(kv_cache.dtype)
-        _store(key.data_ptr(), value.data_ptr(), slots, self._by_slot(kv_cache))
+        key, value = (x.to(kv_cache.dtype).contiguous() for x in (key, value))
+        store = partial(_store, key.data_ptr(), value.data_ptr(), self._by_slot(kv_cache))
+        store(slot_mapping.numpy())
+        on_playback(lambda: store(_of_step("slot_mapping", layer).numpy()))
 
     def forward(
         self,
-        layer: object,
+        layer: Any,
         query: torch.Tensor,
         key: torch.Tensor,
         value: torch.Tensor,
@@ -118,9 +121,14 @@ class TorchAttention(AttentionImpl[Any]):
     ) -> torch.Tensor:
         if attn_metadata is None:  # vLLM's dummy run.
             return output.zero_()
-        step = attn_metadata.plan(self._window, decode_apart=not self._soft_cap)
         result = output if output.dtype in WRITABLE else output.float()
-        queries, cache, out = array(query.contiguous()), self._by_slot(kv_cache), array(result)
+        arrays = array(query.contiguous()), self._by_slot(kv_cache), array(result)
+        self._attend(attn_metadata, *arrays)
+        on_playback(lambda: self._attend(_of_step("attn_metadata", layer), *arrays))
+        return output if result is output else output.copy_(result)
+
+    def _attend(self, requests: AttentionStep, queries: Array, cache: Array, out: Array) -> None:
+        step = requests.plan(self._window, decode_apart=not self._soft_cap)
         if count := len(step.bounds) - 1:
             arguments = queries, cache, step.slots, step.bounds, self.scale, out
             if len(step.slots) * self.num_heads * self.head_size < _WORTH_SHARING:
@@ -131,7 +139,6 @@ class TorchAttention(AttentionImpl[Any]):
             rest = slice(count, count + step.keys[-1, 2])
             scaling = self.scale, self._soft_cap
             share_out(attend_in_tiles, queries[rest], cache, step.keys, *scaling, out[rest])
-        return output if result is output else output.copy_(result)
 
     def _by_slot(self, kv_cache: torch.Tensor) -> Array:
         """[blocks, heads, block size, key + value] as [slots, heads, key + value]."""
@@ -141,8 +148,12 @@ class TorchAttention(AttentionImpl[Any]):
         return self._cache[1]
 
 
+def _of_step(part: str, layer: Any) -> Any:
+    return getattr(get_forward_context(), part)[layer.layer_name]
+
+
 @compiled
-def _store(key_at: int, value_at: int, slots: Array, cache: Array) -> None:
+def _store(key_at: int, value_at: int, cache: Array, slots: Array) -> None:
     heads, size = cache.shape[1], cache.shape[2] // 2
     keys = rows_at(key_at, len(slots) * heads, size, cache)
     values = rows_at(value_at, len(slots) * heads, size, cache)

@@ -22,6 +22,7 @@ from pickcite.engines.cpu.primitives import (
     rows_at,
     widened,
 )
+from pickcite.engines.cpu.tapes import run
 
 # These loops run on one thread, so PyTorch is faster for many tokens on many threads.
 _MAX_TOKENS_TIMES_THREADS = 1024
@@ -51,7 +52,7 @@ def _rms_norm(layer: Any, weight: Array, x: Tensor, residual: Tensor | None = No
     total = (x if residual is None else x + residual).contiguous()
     out, like = torch.empty_like(total), LIKE[total.dtype]
     rows = total.numel() // len(weight)
-    _normalize(total.data_ptr(), out.data_ptr(), rows, like, weight, layer.variance_epsilon)
+    run(_normalize, total.data_ptr(), out.data_ptr(), rows, like, weight, layer.variance_epsilon)
     return out if residual is None else (out, total)
 
 
@@ -60,7 +61,7 @@ def _silu_and_multiply(x: Tensor) -> Tensor:
     if not _suits(x, rows := math.prod(leading)):
         return SiluAndMul.forward_native(x)
     x, out = x.contiguous(), x.new_empty(*leading, width // 2)
-    _gate(x.data_ptr(), out.data_ptr(), rows, width // 2, LIKE[x.dtype])
+    run(_gate, x.data_ptr(), out.data_ptr(), rows, width // 2, LIKE[x.dtype])
     return out
 
 
@@ -72,7 +73,7 @@ def _rotate(
         return layer.forward_native(positions, query, key)
     rotated = query.contiguous(), key.contiguous()
     for x in rotated:
-        _turn(x.data_ptr(), x.numel() // len(at), LIKE[x.dtype], at, cos_sin, layer.head_size)
+        run(_turn, x.data_ptr(), x.numel() // len(at), LIKE[x.dtype], at, cos_sin, layer.head_size)
     return rotated
 
 

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pickcite.engines.cpu import tapes
 from pickcite.engines.cpu.nibbles import round_to_nibbles
 from pickcite.engines.cpu.primitives import (
     LIKE,
@@ -77,7 +78,8 @@ class Matrix:
         if dtype not in WRITABLE:
             return self(x).to(dtype)
         x, out = x.contiguous(), torch.empty(*leading, self._outputs, dtype=dtype)
-        _multiply(
+        tapes.run(
+            _multiply,
             *(x.data_ptr(), math.prod(leading), inputs, LIKE[x.dtype]),
             *(out.data_ptr(), self._outputs, LIKE[dtype]),
             *(self._weights, self._scales, self._x_like),

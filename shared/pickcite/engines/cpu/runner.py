@@ -1,19 +1,44 @@
-"""vLLM's CPU model runner, made to verify drafts.
+"""vLLM's CPU model runner, made to verify drafts and to play short steps from tapes."""
 
-A token is sampled after each token of a draft, just as without one, and those are kept up to the
-first that differs from it. So a draft changes no reply but by rounding, at any temperature.
-"""
-
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from vllm.forward_context import get_forward_context
 from vllm.v1.worker.cpu.standalone_model_runner import StandaloneCPUModelRunner
+
+from pickcite.engines.cpu.drafts import MAX_DRAFT
+from pickcite.engines.cpu.tapes import Tape
+
+
+class TapedForward:
+    """A model's `forward`, with a tape for each count of tokens up to that of a full draft."""
+
+    def __init__(self, forward: Callable[..., Tensor]) -> None:
+        self._forward, self._tapes = forward, dict[int, Tape | None]()
+
+    def __call__(self, **arguments: Any) -> Tensor:
+        inputs = {name: value for name, value in arguments.items() if value is not None}
+        count, is_text = len(inputs["positions"]), inputs.keys() == {"input_ids", "positions"}
+        # vLLM's first run has no cache to attend to.
+        if count > MAX_DRAFT + 1 or not is_text or not get_forward_context().attn_metadata:
+            return self._forward(**arguments)
+        if count not in self._tapes:
+            new = Tape(lambda **own: self._forward(**arguments | own), **inputs)
+            self._tapes[count] = new if new.is_playable else None
+            return new.result.clone()
+        tape = self._tapes[count]
+        return tape.play(**inputs) if tape else self._forward(**arguments)
 
 
 class DraftingRunner(StandaloneCPUModelRunner):
+    """A token is sampled after each token of a draft, and those are kept up to the first that
+    differs from it. So a draft changes no reply but by rounding, at any temperature.
+    """
+
     _drafts: dict[int, list[int]]
     """By the request's place in this step's batch."""
 

@@ -13,7 +13,7 @@ from pickcite.engines.cpu.fused import fuse_layers
 from pickcite.engines.cpu.kernels import KERNELS
 from pickcite.engines.cpu.linear import pack_weights
 from pickcite.engines.cpu.quantized import Int8Config
-from pickcite.engines.cpu.runner import DraftingRunner
+from pickcite.engines.cpu.runner import DraftingRunner, TapedForward
 
 
 class TorchCpuWorker(CPUWorker):
@@ -42,6 +42,9 @@ class TorchCpuWorker(CPUWorker):
             pack_weights(runner.model, keep_originals=self.lora_config is not None)
         heap.trim()
         fuse_layers(runner.model)
+        # Which adapters a step runs is decided in Python, where a tape would not follow.
+        if not self.model_config.enforce_eager and not self.lora_config:
+            runner.model.forward = TapedForward(runner.model.forward)
 
     def determine_available_memory(self) -> int:
         assert self.cache_config.kv_cache_memory_bytes is not None
