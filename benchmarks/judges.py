@@ -15,7 +15,7 @@ from pickcite.verification import Claim, Source
 from pickcite.verification.calibration import Calibration
 from pickcite.verification.engine import QUESTIONS, EngineJudge
 from pickcite.verification.entailment import EntailmentJudge
-from pickcite.verification.judge import Ask, Case, Judge, Role
+from pickcite.verification.protocol import Ask, Case, Judge, Role
 from pickcite.verification.verifier import JudgingVerifier
 
 SETS = ("ragtruth", "summedits", "fever_symmetric", "wice")

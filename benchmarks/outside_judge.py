@@ -10,7 +10,7 @@ from pickcite.citations.pieces import split
 from pickcite.text.search import Index
 from pickcite.text.sentences import CLOSERS, STOPS
 from pickcite.text.terms import is_terse, plain
-from pickcite.verification.judge import Case
+from pickcite.verification.protocol import Case
 
 MODEL = "facebook/bart-large-mnli"
 NEAREST = 2

@@ -29,7 +29,7 @@ from pickcite.verification import EngineVerifier, Finding, Source, Verifier
 from pickcite.verification.corpus import Corpus
 from pickcite.verification.entailment import DEFAULT
 from pickcite.verification.evidence import Search
-from pickcite.verification.judge import Judge
+from pickcite.verification.protocol import Judge
 from pickcite.verification.shipped import shipped
 
 BINS = 10

@@ -12,7 +12,7 @@ from benchmarks.judges import SETS, engine_judge, entailment_judge
 from pickcite.verification.calibration import Calibration
 from pickcite.verification.entailment import DEFAULT
 from pickcite.verification.examples import name_of
-from pickcite.verification.judge import Role
+from pickcite.verification.protocol import Role
 from pickcite.verification.shipped import Shipped, shipped
 
 

@@ -13,7 +13,7 @@ from benchmarks.harness import Bench, Row
 from pickcite.concurrency import gather
 from pickcite.decisions import Input, Question
 from pickcite.decisions.classifier.heads import Floats, Head, Indices
-from pickcite.decisions.classifier.pool import bounded
+from pickcite.decisions.classifier.pool import bounded, fit_weights
 from pickcite.decisions.classifier.shipped import ClassifierFits, shipped
 from pickcite.decisions.classifier.signals import (
     EMBEDDINGS,
@@ -24,7 +24,6 @@ from pickcite.decisions.classifier.signals import (
 )
 from pickcite.decisions.classifier.task import INSTRUCTIONS
 from pickcite.decisions.classifier.untrained import nearness
-from pickcite.decisions.classifier.weighing import fit_weights
 from pickcite.engines.loading import EngineSource
 
 READ = {"clinc_domains": 200, "banking77": 160, "snips": 70}

@@ -9,8 +9,8 @@ from benchmarks.judges import claim_of, is_true, labelled
 from pickcite.verification.calibration import ENOUGH_LOG_ODDS, Calibration, key
 from pickcite.verification.corpus import Corpus
 from pickcite.verification.examples import fitted, read_examples
-from pickcite.verification.judge import Judge
 from pickcite.verification.judging import Trial
+from pickcite.verification.protocol import Judge
 
 ENGINE_ROWS = 50
 """Of each set. An engine is slow, and has one weight."""

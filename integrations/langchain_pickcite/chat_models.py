@@ -11,7 +11,9 @@ from langchain_core.language_models import (
     LanguageModelInput,
     ModelProfile,
 )
-from langchain_core.language_models.chat_models import agenerate_from_stream
+
+# What `BaseChatModel.bind` is declared to return in langchain-core 1.9.
+from langchain_core.language_models.chat_models import _ChatModelBinding, agenerate_from_stream
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable, RunnableLambda
@@ -22,7 +24,6 @@ from pydantic import ConfigDict
 
 from langchain_pickcite import structured
 from langchain_pickcite.batching import ConcurrentBatch
-from langchain_pickcite.binding import Binding
 from langchain_pickcite.chunks import ChunkWriter
 from langchain_pickcite.documents import Citable, to_sources
 from langchain_pickcite.errors import langchain_errors
@@ -43,6 +44,20 @@ from pickcite.chat import ChatSettings
 _RETRIEVER_ARGUMENTS = convert_to_openai_tool(RetrieverInput)["function"]["parameters"][
     "properties"
 ]
+
+
+class Binding(_ChatModelBinding):  # type: ignore[no-redef]
+    """LangChain's own binding hands these two calls to the bare model, and loses `documents`."""
+
+    def bind_tools(self, tools: Any, **kwargs: Any) -> Any:
+        model: Any = self.bound
+        added = model.bind_tools(tools, **kwargs).kwargs
+        return self.bind(**added)
+
+    def with_structured_output(self, schema: Any = None, **kwargs: Any) -> Any:
+        model: Any = self.bound
+        structured = model.with_structured_output(schema, **{**self.kwargs, **kwargs})
+        return structured.with_config(self.config) if self.config else structured
 
 
 class ChatPickcite(ConcurrentBatch, BaseChatModel, EngineFields, ChatSettings):

@@ -2,14 +2,15 @@
 
 An adapter turns its messages into `Turn`s, passes a `ChatRequest` to `respond`, and turns the
 events that come back into its own reply. Applications need none of this.
+
+This module is provisional: a release may change its names without an upgrade step.
 """
 
 from pickcite.chat.checking import Checking
-from pickcite.chat.conversation import Call, Conversation, Turn, with_searches
+from pickcite.chat.conversation import Call, Conversation, Turn, read_call, with_searches
 from pickcite.chat.events import Arguments, Event
 from pickcite.chat.followups import search_query
 from pickcite.chat.overflow import count_fitting
-from pickcite.chat.providers import read_call
 from pickcite.chat.responder import ChatRequest, continue_text, respond
 from pickcite.citations.results import joined
 from pickcite.citations.sources import (

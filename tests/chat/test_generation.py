@@ -10,7 +10,7 @@ import pytest
 import pickcite
 from pickcite.chat import generate_cited
 from pickcite.decisions import Question, Reader
-from pickcite.engines.constraints import to_grammar
+from pickcite.engines.schemas.grammar import to_grammar
 from tests.citations.test_grammar import assert_guarantees
 from tests.models import THINKING, save_random_model
 from tests.samples import FERRY

@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from pickcite import InputError
 from pickcite.citations import Citation, CitedText, Source
 from pickcite.citations.records import Marker
-from pickcite.citations.works import work_of
+from pickcite.citations.render.works import work_of
 
 ARTICLE = {
     "Authors": "Zoe van der Berg and Bo Li",

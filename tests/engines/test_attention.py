@@ -45,8 +45,7 @@ def expected(query, entries, window, cap):
 def test_attention_matches_pytorch(engine, dtype, within, made, group, window, cap):
     import torch
 
-    from pickcite.engines.cpu.attention import AttentionStep, TorchAttention
-    from pickcite.engines.cpu.attention_plan import RequestSlots
+    from pickcite.engines.cpu.attention import AttentionStep, RequestSlots, TorchAttention
 
     draw = {"generator": torch.Generator().manual_seed(0), "dtype": getattr(torch, dtype)}
     cache = torch.randn(SLOTS, KEY_HEADS, 2 * SIZE, **draw)

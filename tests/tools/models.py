@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 
 from pickcite import InputError
 from pickcite.engines import Delta, Engine, Reading, Usage
-from pickcite.engines.constraints import to_grammar
+from pickcite.engines.schemas.grammar import to_grammar
 from pickcite.prompts import Renderer
 from pickcite.prompts.vocabulary import HubVocabulary
 from tests.fakes import byte_tokenizer

@@ -7,7 +7,7 @@ import pytest
 from pickcite import UnsupportedError, check_answer
 from pickcite.verification import Claim, EngineVerifier, EntailmentVerifier, Source
 from pickcite.verification import entailment as models
-from pickcite.verification.judge import Case
+from pickcite.verification.protocol import Case
 from tests.citations.scripted import literal
 from tests.fakes import FakeEngine
 from tests.models import TINY, save_random_model

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -270,3 +271,24 @@ def _call(call: Call) -> dict[str, Any]:
     arguments = json.dumps(call.arguments, ensure_ascii=False, default=str)
     function = {"name": call.name, "arguments": arguments}
     return {"id": call.id, "type": "function", "function": function}
+
+
+def read_call(given: Any) -> Call:
+    """As another provider left it, a dict or an object. Arguments that are no object are none."""
+    call = _fields(given)
+    function = _fields(call.get("function") or call)
+    if not isinstance(name := function.get("name"), str):
+        raise InputError(f"A tool call in the history has no name: {given!r:.200}.")
+    arguments: Any = next(
+        (function[key] for key in ("args", "arguments", "input") if key in function), {}
+    )
+    if isinstance(arguments, str):
+        with suppress(ValueError, RecursionError):
+            arguments = json.loads(arguments)
+    # The result of a call with no id names the tool instead.
+    id_ = call.get("call_id") or call.get("id") or name
+    return Call(id_, name, arguments if isinstance(arguments, Mapping) else {})
+
+
+def _fields(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, Mapping) else getattr(value, "__dict__", {})

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol
 
 from pickcite import concurrency
-from pickcite.citations.author import Author
 from pickcite.citations.claims import Claims
 from pickcite.citations.draft import AnswerDraft, Ruling
 from pickcite.citations.options import CitationOptions
@@ -22,6 +22,18 @@ from pickcite.verification.evidence import Search
 from pickcite.verification.shipped import shipped
 
 _REWRITES = 2
+
+
+class Author(Protocol):
+    usage: Usage
+
+    async def source_after(self, written: str) -> int | None:
+        """The source that it would name after this much of its answer, if that can be read."""
+
+    async def rewrite(
+        self, written: str, piece: Piece, evidence: Mapping[int, Source]
+    ) -> Piece | None:
+        """Another try at the piece that follows `written`, if it has one of the same kind."""
 
 
 @dataclass(frozen=True)

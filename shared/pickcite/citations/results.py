@@ -8,7 +8,7 @@ from operator import add
 from typing import TypeVar
 
 from pickcite.citations.records import Annotated, Citation, Evidence, Marker
-from pickcite.citations.references import Style
+from pickcite.citations.render.csl import Style
 
 T = TypeVar("T", Citation, Evidence, Marker)
 
@@ -84,13 +84,13 @@ class CitedText(Annotated):
         With a CSL `style`, such as "apa", "ieee" or the path of a .csl file, the markers and the
         list are that style's, from each source's metadata.
         """
-        from pickcite.citations.display import to_markdown
+        from pickcite.citations.render.markdown import to_markdown
 
         return to_markdown(self, style)
 
     def to_html(self, style: Style | None = None) -> str:
         """HTML without scripts, in which each claim shows its verdict and opens its evidence."""
-        from pickcite.citations.html import to_html
+        from pickcite.citations.render.html import to_html
 
         return to_html(self, style)
 

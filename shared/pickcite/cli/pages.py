@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from pickcite.citations import Citation, CitedText, Evidence
-from pickcite.citations.references import load_style
+from pickcite.citations.render.csl import load_style
 from pickcite.cli import options
 from pickcite.cli.outputs import check_outputs
 from pickcite.errors import InputError

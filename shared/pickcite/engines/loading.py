@@ -6,6 +6,8 @@ import sys
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
@@ -14,7 +16,7 @@ from pickcite import concurrency
 from pickcite.engines import starts
 from pickcite.engines.base import Engine
 from pickcite.engines.deciders import as_engine
-from pickcite.engines.habits import learn_first_words
+from pickcite.engines.requests import Sampling
 from pickcite.errors import InputError, UnsupportedError, missing_extra
 from pickcite.workers import Worker
 
@@ -28,6 +30,8 @@ _MODULES = {"vllm": "vllm", "transformers": "xgrammar"}
 _shared: dict[str, Engine] = {}
 _loading = threading.Lock()
 _loaders: WeakValueDictionary[str, Worker[Engine]] = WeakValueDictionary()
+_NO_THINKING = {"enable_thinking": False}
+_ASKED = [{"role": "user", "content": "What is 17 + 26?"}]
 
 
 def load(
@@ -166,3 +170,17 @@ class EngineSource:
             return self._engine
         engine = _shared.get(self._key)
         return engine if engine and not engine.closed else None
+
+
+def learn_first_words(engine: Engine) -> None:
+    """Some models always open a thought, though nothing in their template says so."""
+    if not engine.takes_ids:
+        return
+    with suppress(InputError, UnsupportedError):  # It has no template, or no room for this.
+        prompt = engine.render(_ASKED, chat_template_kwargs=_NO_THINKING)
+        form = engine.renderer.reply_form(_NO_THINKING)
+        if form.no_thought or form.has_channels or form.is_past_a_thought:
+            return
+        stream = engine.generate(prompt, Sampling(max_tokens=4, seed=0))
+        words = engine.renderer.vocabulary.decode([id_ for d in stream for id_ in d.token_ids])
+        engine.renderer = replace(engine.renderer, first_words=words)

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from pickcite.citations import Source
-from pickcite.citations.display import describe
+from pickcite.citations.render.names import describe
 from pickcite.extraction.records import ExtractedField, FieldCitation, FieldVerdict, Rival
 
 _SIGNS: dict[FieldVerdict, str] = {

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from pickcite import concurrency
 from pickcite.engines import Engine
@@ -11,13 +11,21 @@ from pickcite.errors import EngineError, InputError, UnsupportedError
 from pickcite.prompts import Message, TokenizedPrompt
 from pickcite.prompts.limits import check_input
 from pickcite.prompts.messages import TemplateArguments, Tools, check_chat
-from pickcite.tokens.backend import Backend
 from pickcite.tokens.estimate import IMAGE_TOKENS, Estimate
 from pickcite.tokens.local import Local
 
 Prompt: TypeAlias = str | Sequence[Message] | Sequence[int] | TokenizedPrompt
 
 _log = logging.getLogger(__name__)
+
+
+class Backend(Protocol):
+    async def chat(
+        self, messages: Sequence[Message], tools: Tools, arguments: TemplateArguments
+    ) -> TokenizedPrompt: ...
+
+    async def text(self, text: str, *, whole_prompt: bool) -> TokenizedPrompt:
+        """Only a whole prompt gets the tokenizer's start token."""
 
 
 class TokenProducer:

@@ -18,9 +18,9 @@ from pickcite.prompts.replies import ReplyForm
 from pickcite.tools.definitions import Tool
 from pickcite.tools.draft import CallDraft, Inclination
 from pickcite.tools.formats import CallFormat, Ending, filled, template_of
-from pickcite.tools.habits import with_own_spacing, with_own_spelling
 from pickcite.tools.history import can_spell_out, for_template
 from pickcite.tools.keyed import KeyedArguments
+from pickcite.tools.layouts import with_own_spacing, with_own_spelling
 
 _INSTRUCTIONS = "Which tool should the assistant call to fulfil the user's latest request?"
 _NONE = Option(

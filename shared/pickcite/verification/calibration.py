@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError,
 
 from pickcite.decisions.reads.yes_no import sigmoid
 from pickcite.errors import InputError
-from pickcite.verification.judge import Ask, Role
+from pickcite.verification.protocol import Ask, Role
 
 Reads: TypeAlias = Mapping[Role, float]
 """Of the judges that have an opinion, the quicker first."""
@@ -104,7 +104,7 @@ def restored(stored: Mapping[str, Any] | Sequence[float], role: Role) -> Calibra
 def regression(
     signals: np.ndarray, truth: Sequence[bool], usual: Sequence[float] | None
 ) -> tuple[float, ...]:
-    from pickcite.decisions.classifier.weighing import fit_weights
+    from pickcite.decisions.classifier.pool import fit_weights
 
     # No weight is negative, so the constant is the difference of two.
     yes = np.column_stack([signals, np.ones(len(truth)), -np.ones(len(truth))])

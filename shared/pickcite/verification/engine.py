@@ -15,7 +15,7 @@ from pickcite.verification import entailment as models
 from pickcite.verification.calibration import key
 from pickcite.verification.entailment import EntailmentJudge, EntailmentVerifier
 from pickcite.verification.examples import name_of
-from pickcite.verification.judge import Ask, Case, Judge, Role
+from pickcite.verification.protocol import Ask, Case, Judge, Role
 from pickcite.verification.verifier import JudgingVerifier, Saved, Stored
 
 _SAID = 'Sentence: "{}"'

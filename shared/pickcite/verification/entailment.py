@@ -18,7 +18,7 @@ import regex
 from pickcite.engines import Usage
 from pickcite.errors import EngineError, InputError, UnsupportedError, missing_extra
 from pickcite.text.languages import is_foreign
-from pickcite.verification.judge import Ask, Case, Judge, Role
+from pickcite.verification.protocol import Ask, Case, Judge, Role
 from pickcite.verification.verifier import JudgingVerifier, Saved, Stored
 
 DEFAULT = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"

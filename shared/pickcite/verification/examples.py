@@ -18,7 +18,7 @@ from pickcite.decisions.reads.memo import Memo
 from pickcite.saving import cache_folder, replacing
 from pickcite.verification.calibration import Calibration, Reads
 from pickcite.verification.corpus import Corpus
-from pickcite.verification.judge import Ask, Case, Judge
+from pickcite.verification.protocol import Ask, Case, Judge
 from pickcite.verification.shipped import bundled, shipped
 from pickcite.verification.source import Source
 from pickcite.verification.wording import read_wording

@@ -13,8 +13,7 @@ from pickcite.verification.calibration import ENOUGH, Calibration, Reads
 from pickcite.verification.code import code_finding
 from pickcite.verification.corpus import Corpus
 from pickcite.verification.evidence import Search
-from pickcite.verification.judge import Ask, Case, Judge, Role
-from pickcite.verification.protocol import Claim, Finding, Verdict
+from pickcite.verification.protocol import Ask, Case, Claim, Finding, Judge, Role, Verdict
 from pickcite.verification.shipped import shipped
 from pickcite.verification.wording import read_wording
 

@@ -1,4 +1,4 @@
-"""What a verifier is asked, and what it answers."""
+"""What a verifier is asked, what it answers, and what it asks of a model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +13,10 @@ from pickcite.verification.source import Source
 Verdict: TypeAlias = Literal[
     "supported", "partly_supported", "contradicted", "not_found", "no_claim", "unchecked"
 ]
+Ask: TypeAlias = Literal["supports", "contradicts", "states"]
+"""Whether the evidence does so to the statement, or whether that states anything at all."""
+
+Role: TypeAlias = Literal["wording", "entailment", "engine"]
 
 
 @dataclass(frozen=True)
@@ -73,3 +77,25 @@ class Verifier(Protocol):
         self, claims: Sequence[Claim], sources: Mapping[int, Source]
     ) -> Sequence[Finding]:
         """One finding for each claim, in their order."""
+
+
+@dataclass(frozen=True)
+class Case:
+    evidence: str
+    statement: str
+
+
+class Judge(Protocol):
+    role: Role
+    model: str
+
+    @property
+    def variant(self) -> str:
+        """What else its answers depend on, such as an adapter. Empty for the model as published."""
+
+    @property
+    def owner(self) -> object:
+        """What lives as long as its weights do."""
+
+    async def read(self, ask: Ask, case: Case) -> tuple[float | None, Usage]:
+        """The model's own log-odds of yes, or None where it has no opinion."""

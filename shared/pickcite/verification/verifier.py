@@ -20,10 +20,9 @@ from pickcite.verification import labelled
 from pickcite.verification.calibration import Calibration, MarkerPromise, restored
 from pickcite.verification.corpus import Corpus
 from pickcite.verification.examples import calibration_of
-from pickcite.verification.judge import Judge, Role
 from pickcite.verification.judging import Trial
 from pickcite.verification.labelled import Example, Labelled
-from pickcite.verification.protocol import Claim, Finding
+from pickcite.verification.protocol import Claim, Finding, Judge, Role
 from pickcite.verification.source import Source
 
 FORMAT, VERSION = "pickcite.verifier", 1

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pickcite.decisions.classifier import guarantees, weighing
+from pickcite.decisions.classifier import guarantees, pool
 
 
 @pytest.mark.parametrize("power", [0.15, 1.0])
@@ -49,4 +49,4 @@ def test_calibration_cools_an_overconfident_signal_and_ignores_noise():
     logits = 2 * random.normal(size=(2000, 4))
     truth = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
     signals = np.stack([3 * logits, random.normal(size=logits.shape)], axis=-1)
-    assert weighing.fit_weights(signals, truth) == pytest.approx([1 / 3, 0], abs=0.05)
+    assert pool.fit_weights(signals, truth) == pytest.approx([1 / 3, 0], abs=0.05)

@@ -18,13 +18,12 @@ from pickcite.decisions.classifier.gate import UNRELATED, floor_of
 from pickcite.decisions.classifier.heads import Floats, Indices
 from pickcite.decisions.classifier.labels import NO_MATCH
 from pickcite.decisions.classifier.measuring import Measuring
-from pickcite.decisions.classifier.pool import Judgement
+from pickcite.decisions.classifier.pool import Judgement, name_of_pool
 from pickcite.decisions.classifier.report import FitReport, Outcome, yes_or_no
 from pickcite.decisions.classifier.scoring import Scorer
 from pickcite.decisions.classifier.task import Form, Task
 from pickcite.decisions.classifier.training import Judged, Training
 from pickcite.decisions.classifier.untrained import similarity, untrained
-from pickcite.decisions.classifier.weighing import name_of_pool
 from pickcite.decisions.reads.reader import LONG_STATE
 from pickcite.errors import InputError
 

@@ -9,10 +9,16 @@ import numpy as np
 from pickcite.decisions.classifier.examples import Rows
 from pickcite.decisions.classifier.gate import FITS, Gate
 from pickcite.decisions.classifier.heads import Floats, Head
-from pickcite.decisions.classifier.pool import Judgement, Pool, Weights, bounded, signals_in
+from pickcite.decisions.classifier.pool import (
+    Judgement,
+    Pool,
+    Weighing,
+    Weights,
+    bounded,
+    signals_in,
+)
 from pickcite.decisions.classifier.signals import NAMES, Signal
 from pickcite.decisions.classifier.task import Task
-from pickcite.decisions.classifier.weighing import Weighing
 
 Judged: TypeAlias = Mapping[int, tuple[Judgement, float]]
 """By row, a judgement that never saw it, and how many examples it stands for."""

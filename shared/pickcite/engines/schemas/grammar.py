@@ -28,6 +28,11 @@ _MAX_COUNTED = 100
 _UNBOUNDED = 100_000
 
 
+def to_grammar(constraint: str | dict[str, Any], backend: str | None) -> str:
+    rules_for(backend)  # It refuses a backend that takes none.
+    return constraint if isinstance(constraint, str) else json_grammar(constraint, backend)
+
+
 def json_grammar(
     schema: Mapping[str, Any],
     backend: str | None,

@@ -4,7 +4,7 @@ import json
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pickcite import concurrency
@@ -13,11 +13,10 @@ from pickcite.engines.grammars import literal, rules_for
 from pickcite.engines.protocols import ReadProtocol
 from pickcite.engines.requests import Constraint, Delta, Read, Reading, Sampling, Scheduling
 from pickcite.engines.server.relay import Relay
-from pickcite.engines.server.replay import Replay
 from pickcite.engines.server.session import Session, TransientError
 from pickcite.engines.stops import until_a_stop
 from pickcite.engines.thoughts import parted
-from pickcite.errors import InputError, UnsupportedError, broken_grammar
+from pickcite.errors import EngineError, InputError, UnsupportedError, broken_grammar
 from pickcite.prompts import Renderer, TokenizedPrompt
 
 FORCED = "qzxj7"
@@ -148,3 +147,35 @@ def _is_json(text: str) -> bool:
     except (ValueError, RecursionError):
         return False
     return True
+
+
+@dataclass
+class Replay:
+    """A broken stream is sent again with the same seed, and what its caller has seen is skipped."""
+
+    _seen: str = ""
+    _seen_tokens: int = 0
+    _characters: int = 0
+    """How far the current attempt has come."""
+    _tokens: int = 0
+
+    def restart(self) -> None:
+        self._characters = self._tokens = 0
+
+    def unseen(self, delta: Delta) -> Delta | None:
+        """The part of this attempt's next piece that is new."""
+        start, token_start = self._characters, self._tokens
+        self._characters += len(delta.text)
+        self._tokens += len(delta.token_ids)
+        known = self._seen[start : self._characters]
+        ends_early = delta.finish_reason and self._characters < len(self._seen)
+        if ends_early or not delta.text.startswith(known):
+            raise EngineError(
+                f"The stream broke after {len(self._seen)} characters, and the server wrote "
+                "other text when it was asked again. What was streamed is incomplete."
+            )
+        text, ids = delta.text[len(known) :], delta.token_ids[self._seen_tokens - token_start :]
+        self._seen += text
+        self._seen_tokens += len(ids)
+        new = replace(delta, text=text, token_ids=ids)
+        return new if text or ids or delta.finish_reason else None

@@ -11,8 +11,8 @@ from urllib.parse import quote
 from pydantic import AliasPath, BaseModel, Field
 
 from pickcite import concurrency
-from pickcite.engines.constraints import to_grammar
 from pickcite.engines.requests import Constraint, Delta, Read, Reading, Sampling, Scheduling, Usage
+from pickcite.engines.schemas.grammar import to_grammar
 from pickcite.engines.server.discovery import Card, Wishes, find_model
 from pickcite.engines.server.engine import ServerEngine, precision_of, small_seed
 from pickcite.engines.server.llama_cpp_vocabulary import GgufVocabulary

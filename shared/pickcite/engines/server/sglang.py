@@ -7,7 +7,6 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from pickcite import concurrency
-from pickcite.engines.constraints import to_grammar
 from pickcite.engines.requests import (
     Constraint,
     Delta,
@@ -18,6 +17,7 @@ from pickcite.engines.requests import (
     Usage,
     finish_reason,
 )
+from pickcite.engines.schemas.grammar import to_grammar
 from pickcite.engines.server.discovery import Card, Wishes, from_the_hub
 from pickcite.engines.server.engine import ServerEngine
 from pickcite.engines.server.session import Session, TransientError

@@ -6,7 +6,6 @@ from contextlib import aclosing
 from typing import Any
 
 from pickcite import concurrency
-from pickcite.engines.constraints import to_grammar
 from pickcite.engines.requests import (
     Constraint,
     Delta,
@@ -17,6 +16,7 @@ from pickcite.engines.requests import (
     Usage,
     finish_reason,
 )
+from pickcite.engines.schemas.grammar import to_grammar
 from pickcite.engines.server import vllm_wire as wire
 from pickcite.engines.server.discovery import Card, Wishes, from_the_hub
 from pickcite.engines.server.engine import ServerEngine

@@ -14,7 +14,6 @@ from tokenizers.decoders import DecodeStream
 from transformers import AutoModelForCausalLM, PreTrainedConfig
 
 from pickcite.engines.base import Engine
-from pickcite.engines.constraints import to_grammar
 from pickcite.engines.cpu.sizing import has_native_bfloat16
 from pickcite.engines.protocols import ReadProtocol
 from pickcite.engines.requests import (
@@ -28,6 +27,7 @@ from pickcite.engines.requests import (
     Usage,
     naming_bad_options,
 )
+from pickcite.engines.schemas.grammar import to_grammar
 from pickcite.engines.stops import Stops
 from pickcite.engines.transformers.prefixes import Cached, Prefixes, check_layers
 from pickcite.engines.transformers.sampler import Sampler

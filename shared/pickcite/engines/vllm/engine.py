@@ -11,7 +11,6 @@ from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
 from pickcite.engines.base import Engine
 from pickcite.engines.checkpoints import outputs_key
 from pickcite.engines.constants import with_kept
-from pickcite.engines.constraints import to_grammar
 from pickcite.engines.cpu import LASTING
 from pickcite.engines.protocols import ReadProtocol
 from pickcite.engines.requests import (
@@ -24,6 +23,7 @@ from pickcite.engines.requests import (
     Usage,
     finish_reason,
 )
+from pickcite.engines.schemas.grammar import to_grammar
 from pickcite.engines.vllm.batch_loop import BatchLoop, EngineRequest
 from pickcite.engines.vllm.config import check_names, check_readable, needs_warm_up, start
 from pickcite.engines.vllm.core import Core

@@ -1,22 +1,14 @@
-"""A cited answer as Markdown, and its sources in words. Whatever was written stays text."""
+"""A cited answer as Markdown. Whatever was written stays text."""
 
 import secrets
-from collections.abc import Iterable
-from itertools import groupby
-from urllib.parse import quote
 
 import regex
 
 from pickcite.citations.markdown import closing_fence, in_prose, masked
 from pickcite.citations.options import UNVERIFIED
-from pickcite.citations.records import Annotated, Citation, Evidence
-from pickcite.citations.references import MARKDOWN, Style, marked_up
-from pickcite.citations.sources import file_in, first_in
-from pickcite.citations.styled import styled
-from pickcite.verification import Source
-
-ADDRESS = r"""https?://[^\s<>"]*[^\s<>".,;]"""
-"""A web address in a reference, without the stop after it."""
+from pickcite.citations.records import Annotated
+from pickcite.citations.render.csl import MARKDOWN, Style, marked_up, styled
+from pickcite.citations.render.names import ADDRESS, by_source, describe, web_address
 
 # What opens a tag, loads an image, makes a marker a link, links to a script or defines a link.
 _LIVE = regex.compile(
@@ -24,25 +16,6 @@ _LIVE = regex.compile(
     rf"|(?<=\d\]|{regex.escape(UNVERIFIED)})\(|(?<=\])\((?!https?://|mailto:|[\w./#?=%-]*\))"
     r"|(?<=\A[\s>*+\d.)-]*\[[^\[\]]{1,999}\]):"
 )
-
-
-def title_of(source: Source) -> str:
-    metadata = source.metadata
-    known = source.title or first_in(metadata, "title") or source.file or file_in(metadata)
-    return " ".join((known or source.id or source.text[:60] + "…").split())
-
-
-def describe(source: Source, cited: Iterable[Citation | Evidence] = ()) -> str:
-    """A source in a few words: its title or file, and the places of what is `cited` in it."""
-    places = [one.place for one in cited] or [source.page and source.place()]
-    return ", ".join(
-        filter(None, [title_of(source), "; ".join(filter(None, dict.fromkeys(places)))])
-    )
-
-
-def by_source(answer: Annotated) -> list[tuple[int, list[Citation]]]:
-    ordered = sorted(answer.citations, key=lambda one: (one.source_number, one.source_start))
-    return [(n, list(own)) for n, own in groupby(ordered, lambda one: one.source_number)]
 
 
 def to_markdown(answer: Annotated, style: Style | None = None) -> str:
@@ -60,7 +33,7 @@ def to_markdown(answer: Annotated, style: Style | None = None) -> str:
 
 def _in_style(answer: Annotated, style: Style) -> str:
     """Each citation waits behind a stand-in, shaped like a marker, while the text is made inert."""
-    found, nonce = styled(answer, style, title_of, web_address), secrets.token_hex(4)
+    found, nonce = styled(answer, style), secrets.token_hex(4)
     parts, position = [], 0
     for number, (start, end, _) in enumerate(found.replacements):
         parts += [answer.text[position:start], f"[{nonce}-{number}]"]
@@ -90,9 +63,3 @@ def _inert_text(text: str) -> str:
 def _inert(prose: str) -> str:
     code = masked(prose, code_only=True)
     return _LIVE.sub(lambda m: "\\" * (len(m[0]) == 1 and code[m.start()] == m[0]) + m[0], prose)
-
-
-def web_address(source: Source) -> str | None:
-    if source.url and source.url.lower().startswith(("http://", "https://")):
-        return quote(source.url, safe="%/:?#@!$&+,;=~")
-    return None

@@ -2,6 +2,7 @@
 
 import json
 import os
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,11 @@ from typing import Any, TypeAlias
 
 import regex
 
+from pickcite.citations.records import Annotated, Citation, Marker
+from pickcite.citations.render.names import title_of, web_address
+from pickcite.citations.render.works import work_of
 from pickcite.errors import InputError, missing_extra
+from pickcite.verification import Source
 
 Style: TypeAlias = str | os.PathLike[str]
 """The name of a style in the CSL repository, or the path of a .csl file."""
@@ -167,3 +172,45 @@ def _formatter() -> SimpleNamespace:
         Underline=String,
         SmallCaps=String,
     )
+
+
+@dataclass(frozen=True)
+class Styled:
+    """Text for `marked_up`."""
+
+    replacements: list[tuple[int, int, str]]
+    """For each run of markers, its slice of the answer and what stands there instead."""
+    entries: list[str]
+
+
+def styled(answer: Annotated, style: Style) -> Styled:
+    def cite(source: Source, page: str | None) -> Cite:
+        return Cite(work_of(source, title_of(source), web_address(source)), page)
+
+    by_claim: dict[tuple[int, int], list[Citation]] = defaultdict(list)
+    for citation in answer.citations:
+        by_claim[citation.source_number, citation.claim_start].append(citation)
+    claims, runs, groups = sorted(by_claim), _runs(answer), []
+    for run in runs:
+        named = (claims[bisect_right(claims, (m.source_number, m.start)) - 1] for m in run)
+        groups.append([cite(one.source, one.page) for key in named for one in by_claim[key]])
+    # In a reply that was stored earlier, a block of code has citations but no marker.
+    marked = {marker.source_number for marker in answer.markers}
+    groups += [[cite(x, x.page)] for n, x in answer.cited_sources.items() if n not in marked]
+    found, replacements = references(groups, style), []
+    for run, text in zip(runs, found.citations, strict=False):
+        start = run[0].start
+        start -= is_raised(text) and answer.text[start - 1 : start] == " "
+        replacements.append((start, run[-1].end, text))
+    return Styled(replacements, found.entries)
+
+
+def _runs(answer: Annotated) -> list[list[Marker]]:
+    """`[1][2]` and `[1], [2]` become one citation."""
+    runs: list[list[Marker]] = []
+    cited = answer.cited_sources
+    for marker in (marker for marker in answer.markers if marker.source_number in cited):
+        if not runs or answer.text[runs[-1][-1].end : marker.start].strip(", "):
+            runs.append([])
+        runs[-1].append(marker)
+    return runs

@@ -53,7 +53,7 @@ def work_of(source: Source, name: str, url: str | None) -> dict[str, Any]:
 
 
 def _plain(value: object) -> str:
-    """On one line, and without the noncharacters by which `references` marks italics."""
+    """On one line, and without the noncharacters by which `csl` marks italics."""
     return " ".join(regex.sub(r"\p{NChar}", "", str(value)[:_MAX_CHARACTERS]).split())
 
 

@@ -9,10 +9,9 @@ import regex
 from markdown_it.token import Token
 
 from pickcite.citations import markdown
-from pickcite.citations.display import ADDRESS, by_source, describe, title_of, web_address
 from pickcite.citations.records import Annotated, CheckedClaim, Citation, Evidence
-from pickcite.citations.references import HTML, Style, marked_up
-from pickcite.citations.styled import styled
+from pickcite.citations.render.csl import HTML, Style, marked_up, styled
+from pickcite.citations.render.names import ADDRESS, by_source, describe, web_address
 from pickcite.text.sentences import STOPS
 from pickcite.verification import Verdict
 
@@ -60,7 +59,7 @@ def to_html(answer: Annotated, style: Style | None = None) -> str:
         marks = [(m.start, m.end, escape(answer.text[m.start : m.end])) for m in answer.markers]
         entries = [f"[{n}] {_link(cited)}" for n, cited in by_source(answer)]
     else:
-        found = styled(answer, style, title_of, web_address)
+        found = styled(answer, style)
         marks = [(a, b, marked_up(text, _linked, HTML)) for a, b, text in found.replacements]
         entries = [marked_up(entry, _linked, HTML) for entry in found.entries]
     references = "".join(f"<li>{entry}</li>" for entry in entries)
