@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.data import decisions, dialogues, judged, questions, sentences, tools
-from benchmarks.data.sources import Built, Sources
+from benchmarks.data.sources import Built, SourceError, Sources
 
 _BUILDERS = (
     *(decisions.snips, decisions.banking77, decisions.clinc150, decisions.clinc_domains),
@@ -30,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name in arguments.sets:
         try:
             built = SETS[name](Sources(arguments.sources))
-        except FileNotFoundError as error:
+        except SourceError as error:
             print(f"{name} is not built: {error}.", file=sys.stderr)
             missing = True
         else:

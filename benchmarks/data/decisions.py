@@ -4,6 +4,7 @@ import csv
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import regex
 
@@ -12,9 +13,38 @@ from benchmarks.harness import Row, shuffled
 
 Pairs = Iterable[tuple[str, str]]
 
+# The sources only name their labels. These descriptions are model-written.
+_DESCRIPTIONS = {
+    "auto_and_commute": "Looking after a car, its fuel and tyres, and getting from place to place.",
+    "banking": "Money in an account: paying, moving and checking it, and its security.",
+    "credit_cards": "Getting, replacing and using a credit card, its points, and credit ratings.",
+    "home": "Running a household: to-do and shopping lists, the calendar, songs and appliances.",
+    "kitchen_and_dining": "Preparing food, what is in it, and eating out.",
+    "meta": "Steering the assistant: its voice, name and language, or a bare yes, no or stop.",
+    "small_talk": "Chat with the assistant: hello, thanks, a joke, or who it is.",
+    "travel": "Trips abroad: bookings, baggage, entry rules, exchange rates and foreign words.",
+    "utility": "Everyday tools: the clock, the forecast, the phone, sums, units and spelling.",
+    "work": "A job's salary, leave, insurance, tax forms and appointments.",
+    "AddToPlaylist": "Put some music on one of the user's lists.",
+    "BookRestaurant": "Reserve seats somewhere to eat.",
+    "GetWeather": "Say what the weather is or will be.",
+    "PlayMusic": "Start a track, a record or an artist's songs.",
+    "RateBook": "Score a book out of so many points.",
+    "SearchCreativeWork": "Look up a named novel, record, programme or game.",
+    "SearchScreeningEvent": "Say where and when a film is on.",
+    "yes": "The passage answers the question with yes.",
+    "no": "The passage answers the question with no.",
+}
+_MOODS = ("very negative", "negative", "mixed or neutral", "positive", "very positive")
+
 
 def evenly(
-    train: Pairs, test: Pairs, each: int, tests: int, oos: tuple[int, int] = (0, 0)
+    train: Pairs,
+    test: Pairs,
+    each: int,
+    tests: int,
+    oos: tuple[int, int] = (0, 0),
+    descriptions: Mapping[str, str] | None = None,
 ) -> Built:
     """`each` examples a label, and about `tests` test rows. `oos` is the same for that label.
 
@@ -38,7 +68,8 @@ def evenly(
 
     calibration = drawn(train, each, oos[0])
     in_scope = len(set(labels) - {"oos"})
-    return Built(drawn(test, tests // in_scope, oos[1]), calibration, dict.fromkeys(labels))
+    described = {label: (descriptions or {}).get(label) for label in labels}
+    return Built(drawn(test, tests // in_scope, oos[1]), calibration, {"labels.json": described})
 
 
 def _key(text: str) -> str:
@@ -59,13 +90,15 @@ def _clinc(sources: Sources, split: str, renamed: Mapping[str, str]) -> Pairs:
 
 
 def clinc150(sources: Sources) -> Built:
-    return evenly(_clinc(sources, "train", {}), _clinc(sources, "test", {}), 9, 450, (80, 50))
+    built = evenly(_clinc(sources, "train", {}), _clinc(sources, "test", {}), 9, 450, (80, 50))
+    return replace(built, files=built.files | {"domains.json": sources.json("domains.json")})
 
 
 def clinc_domains(sources: Sources) -> Built:
     domains = sources.json("domains.json")
     renamed = {intent: domain for domain, intents in domains.items() for intent in intents}
-    return evenly(*(_clinc(sources, s, renamed) for s in ("train", "test")), 20, 450, (20, 45))
+    train, test = (_clinc(sources, split, renamed) for split in ("train", "test"))
+    return evenly(train, test, 20, 450, (20, 45), _DESCRIPTIONS)
 
 
 def snips(sources: Sources) -> Built:
@@ -76,7 +109,8 @@ def snips(sources: Sources) -> Built:
             texts = ("".join(part["text"] for part in row["data"]).strip() for row in rows)
             yield from ((text, intent) for text in texts if "\ufffd" not in text)
 
-    return evenly(read("train_*_full.json"), read("validate_*.json"), 20, 420)
+    train, test = read("train_*_full.json"), read("validate_*.json")
+    return evenly(train, test, 20, 420, descriptions=_DESCRIPTIONS)
 
 
 def boolq(sources: Sources) -> Built:
@@ -88,7 +122,7 @@ def boolq(sources: Sources) -> Built:
         )
         for row in rows
     ]
-    return evenly(pairs, pairs, 20, 500)
+    return evenly(pairs, pairs, 20, 500, descriptions=_DESCRIPTIONS)
 
 
 def cebab_stars(sources: Sources) -> Built:
@@ -97,8 +131,6 @@ def cebab_stars(sources: Sources) -> Built:
         rated = (row for row in rows if row["is_original"] and row["review_majority"].isdigit())
         return [(row["description"], row["review_majority"]) for row in rated]
 
-    built = evenly(read("train_inclusive"), read("dev", "test", "train_inclusive"), 20, 450)
-    moods = ("very negative", "negative", "mixed or neutral", "positive", "very positive")
-    return Built(
-        built.test, built.calibration, {str(n): f"{n}: {m}" for n, m in enumerate(moods, 1)}
-    )
+    train, test = read("train_inclusive"), read("dev", "test", "train_inclusive")
+    moods = {str(stars): f"{stars}: {mood}" for stars, mood in enumerate(_MOODS, 1)}
+    return evenly(train, test, 20, 450, descriptions=moods)

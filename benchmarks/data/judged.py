@@ -83,7 +83,7 @@ def wice(sources: Sources) -> Built:
                 "source": "\n".join(item["evidence"]),
                 "label": item["label"],
                 "sentences": [[a, b - 1] for a, b in pairwise(starts)],
-                "gold_evidence": item["supporting_sentences"],
+                "gold_evidence": [one for one in item["supporting_sentences"] if one],
             }
             if len(row["source"]) <= 8000:
                 rows.append((item["meta"]["claim_title"], row))

@@ -1,11 +1,18 @@
 """The downloaded files, and what a set built from them looks like."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from benchmarks.harness import Row, read_lines
+
+T = TypeVar("T")
+
+
+class SourceError(Exception):
+    """A download is missing or damaged."""
 
 
 @dataclass(frozen=True)
@@ -14,29 +21,36 @@ class Sources:
 
     def all(self, pattern: str) -> list[Path]:
         if not (found := sorted(self.folder.rglob(pattern))):
-            raise FileNotFoundError(f"there is no {pattern} under {self.folder}")
+            raise SourceError(f"there is no {pattern} under {self.folder}")
         return found
 
     def json(self, pattern: str) -> Any:
-        return json.loads(self.all(pattern)[0].read_text(encoding="utf-8"))
+        return self._read(pattern, lambda path: json.loads(path.read_text(encoding="utf-8")))
 
     def lines(self, pattern: str) -> list[Row]:
-        return read_lines(self.all(pattern)[0])
+        return self._read(pattern, read_lines)
+
+    def _read(self, pattern: str, read: Callable[[Path], T]) -> T:
+        try:
+            return read(path := self.all(pattern)[0])
+        except ValueError as error:
+            raise SourceError(f"{path} is not whole JSON ({error})") from error
 
 
 @dataclass(frozen=True)
 class Built:
     test: list[Row]
     calibration: list[Row] = field(default_factory=list)
-    labels: dict[str, str | None] | None = None
+    files: dict[str, Any] = field(default_factory=dict)
+    """What else goes into its folder as JSON, by name."""
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for split, rows in (("test", self.test), ("calibration", self.calibration)):
             lines = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
             (folder / f"{split}.jsonl").write_text(lines, encoding="utf-8")
-        if self.labels:
-            (folder / "labels.json").write_text(json.dumps(self.labels, indent=1), encoding="utf-8")
+        for name, content in self.files.items():
+            (folder / name).write_text(json.dumps(content, indent=1), encoding="utf-8")
 
 
 def numbered(passages: list[tuple[str | None, str]]) -> list[Row]:

@@ -38,5 +38,6 @@ def bfcl_tools(sources: Sources) -> Built:
                         "subset": subset,
                     }
                 )
-    rows = shuffled(rows)
+    # Some requests come with several lists of tools, and must not be both fitted and tested on.
+    rows = [*{row["request"]: row for row in shuffled(rows)}.values()]
     return Built(rows[:500], rows[500:600])

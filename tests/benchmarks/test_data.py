@@ -5,6 +5,7 @@ import json
 import pytest
 
 from benchmarks.data.__main__ import main
+from benchmarks.fits.sets import by_domain, described
 from benchmarks.harness import read_lines
 
 
@@ -40,11 +41,18 @@ def test_a_text_is_taken_once_and_not_if_it_has_two_labels(build):
 
 
 @pytest.mark.parametrize(("name", "label"), [("clinc150", "alarm"), ("clinc_domains", "utility")])
-def test_clinc_keeps_what_is_out_of_scope(build, name, label):
+def test_clinc_keeps_what_is_out_of_scope(build, tmp_path, name, label):
     splits = {"train": [["wake me", "alarm"]], "test": [["ring at six", "alarm"]]}
     splits |= {"oos_train": [], "oos_test": [["who is that", "oos"]]}
     _, test = build(name, {"data_full.json": splits, "domains.json": {"utility": ["alarm"]}})
     assert pairs(test) == {("ring at six", label), ("who is that", "oos")}
+    assert bool(described(tmp_path, name)[label]) == (name == "clinc_domains")
+
+
+def test_the_fits_find_each_intents_domain(build, tmp_path):
+    splits = {"train": [["wake me", "alarm"]], "test": [], "oos_train": [], "oos_test": []}
+    build("clinc150", {"data_full.json": splits, "domains.json": {"utility": ["alarm"]}})
+    assert pairs(by_domain(tmp_path)) == {("wake me", "utility")}
 
 
 def test_snips_joins_a_querys_parts(build):
@@ -154,7 +162,7 @@ def test_a_claims_sentences_slice_its_source(build):
     assert [row["source"][start:end] for start, end in row["sentences"]] == item["evidence"]
 
 
-def test_tools_get_json_schemas_types(build):
+def test_a_request_comes_once_and_its_tools_get_json_schemas_types(build):
     properties = {"type": {"type": "float"}}
     tool = {
         "name": "a.b",
@@ -166,7 +174,7 @@ def test_tools_get_json_schemas_types(build):
         f"data/BFCL_v4_{name}.json": ""
         for name in ("live_multiple", "irrelevance", "live_irrelevance")
     }
-    files["data/BFCL_v4_multiple.json"] = lines(item)
+    files["data/BFCL_v4_multiple.json"] = lines(item, item)
     files["data/possible_answer/BFCL_v4_live_multiple.json"] = ""
     files["data/possible_answer/BFCL_v4_multiple.json"] = lines(
         {"id": "1", "ground_truth": [{"a.b": {}}]}
@@ -182,6 +190,12 @@ def test_tools_get_json_schemas_types(build):
 def test_a_missing_source_is_named(tmp_path, capsys):
     assert main([str(tmp_path), str(tmp_path), "--sets", "squad2"]) == 1
     assert "squad2 is not built: there is no dev-v2.0.json" in capsys.readouterr().err
+
+
+def test_a_download_that_was_cut_short_is_named(tmp_path, capsys):
+    (tmp_path / "dev-v2.0.json").write_text('{"data": [{"tit')
+    assert main([str(tmp_path), str(tmp_path), "--sets", "squad2"]) == 1
+    assert "dev-v2.0.json is not whole JSON" in capsys.readouterr().err
 
 
 def claims(parts):
