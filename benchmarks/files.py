@@ -22,11 +22,11 @@ from pickcite.chat.responder import respond
 from pickcite.chat.settings import ChatSettings
 from pickcite.citations import CitedText, Source
 from pickcite.cli import options
-from pickcite.cli.ask import PASSAGES
 from pickcite.cli.dialogue import Dialogue
 from pickcite.engines.loading import EngineSource
 from pickcite.files.documents import Document, find_files, read_all
 from pickcite.files.documents.search import PassageSearch
+from pickcite.text.passages import SEARCHED
 
 PAGES, PAGE_CHARACTERS = 1000, 3000
 
@@ -126,14 +126,14 @@ def holds_answer(row: Row, passage: Source) -> bool:
 
 
 def retrieval(rows: list[Row], search: PassageSearch, name: str) -> None:
-    found = [[holds_answer(r, one) for one in search.best(r["question"], PASSAGES)] for r in rows]
+    found = [[holds_answer(r, one) for one in search.best(r["question"], SEARCHED)] for r in rows]
     first, among = share([hits[0] for hits in found]), share(list(map(any, found)))
-    print(f"{name}: the answer's passage is first in {first}, among {PASSAGES} in {among}")
+    print(f"{name}: the answer's passage is first in {first}, among {SEARCHED} in {among}")
 
 
 def citations(bench: Bench, rows: list[Row], documents: list[Document]) -> None:
     settings = ChatSettings(policy="required", uncited_replies="never")
-    dialogue = Dialogue(EngineSource(bench.engine), settings, documents, PASSAGES)
+    dialogue = Dialogue(EngineSource(bench.engine), settings, documents, SEARCHED)
 
     async def measure(row: Row) -> Row:
         request = dialogue.request(row["question"])

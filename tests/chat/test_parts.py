@@ -125,3 +125,16 @@ def test_a_real_model_finds_a_fact_beyond_its_context(small_engine):
     assert (
         "The ferry leaves at 9.15 every morning." in read_citations(message).citations[0].evidence
     )
+
+
+def test_a_part_has_its_own_size_however_long_the_context_and_its_notes_are_short():
+    class Noting(Copying):
+        def _generate(self, prompt, sampling, constraint, scheduling):
+            asked.append((len(prompt.token_ids), sampling.max_tokens))
+            return super()._generate(prompt, sampling, constraint, scheduling)
+
+    asked, llm = [], ChatPickcite(engine=Noting(14_000), on_overflow="read")
+    assert llm.invoke("Summarise this.", documents=long_texts(120)).text == CITED
+    longest, notes = max(asked[:-1])
+    assert 2500 < longest < 3500
+    assert 100 <= notes <= 200

@@ -343,3 +343,16 @@ def test_too_many_sources_are_refused():
 def test_too_much_text_is_refused_before_any_work():
     with pytest.raises(InputError, match="9,000,000 characters"):
         answer("", ["x" * 900_000] * 10)
+
+
+@pytest.mark.parametrize(("times", "finish"), [(3, "stop"), (4, "repetition")])
+def test_a_sentence_is_a_loop_at_its_fourth_time(times, finish):
+    assert answer("Children travel free [2]. " * times).end.finish_reason == finish
+
+
+@pytest.mark.parametrize(
+    ("words", "times", "finish"), [(1, 50, "stop"), (1, 150, "repetition"), (60, 8, "repetition")]
+)
+def test_a_run_within_a_sentence_may_be_a_few_lines_long(words, times, finish):
+    run = "".join(f" w{n:03}" for n in range(words)) * times
+    assert answer(f"It has{run}.").end.finish_reason == finish

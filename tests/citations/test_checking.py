@@ -264,3 +264,17 @@ def test_a_faulty_verifier_is_named(verifier, message):
 def test_too_long_an_answer_is_refused():
     with pytest.raises(InputError, match="At most 400"):
         checked("It is so. " * 100_000)
+
+
+@pytest.mark.parametrize(("first", "claims"), [("Adult dogs", 1), ("Children travel free", 2)])
+def test_a_marker_ends_a_claim_only_after_three_words(first, claims):
+    text = f"{first} [2] and cats travel in a carrier [1]."
+    assert len(checked(text).answer.claims) == claims
+
+
+@pytest.mark.parametrize(("place", "verdict"), [(2, "partly_supported"), (3, "not_found")])
+def test_only_the_first_three_clauses_are_tried_by_themselves(place, verdict):
+    clauses = ["gulls sell old maps", "seals steer the boat", "crabs mend the nets"]
+    clauses.insert(place, "dogs must stay on a lead")
+    [claim] = checked(f"{', '.join(clauses)}.").answer.claims
+    assert claim.verdict == verdict

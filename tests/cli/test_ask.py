@@ -105,3 +105,11 @@ def test_a_wrong_command_is_refused_before_the_model_loads(refusal, arguments, c
     Path("scan.pdf").write_bytes(b"%PDF\xff\xfe")
     assert cause in refusal("ask", *arguments.split())
     assert (Path("a.txt").read_text(), Path("b.html").read_text()[3:]) == (FERRY[0], FERRY[1])
+
+
+def test_five_passages_are_shown_and_four_exchanges_are_remembered(run, monkeypatch):
+    Path("a.txt").write_text(" ".join(long_texts()))
+    monkeypatch.setattr("sys.stdin", io.StringIO("".join(f"Ferry q{n}?\n" for n in range(6))))
+    status, _, error = run(engine := Copying(100_000), "ask", "a.txt")
+    assert (status, "from the best 5 of" in error) == (0, True)
+    assert re.findall(r"Ferry q(\d)", engine.prompts[-1]) == [*"12345"]

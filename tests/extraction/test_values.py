@@ -322,3 +322,11 @@ def test_the_page_shows_text_as_text_and_links_each_value_to_its_words():
         ("&lt;i&gt;", "&lt;/b&gt;"),
     ]
     assert regex.findall(r'href="#([^"]*)"', page) == [marks[0][0], marks[1][0]]
+
+
+def test_parts_overlap_by_an_eighth_so_that_a_cut_item_is_whole_in_the_next():
+    engine, text = Scripted({"x": None}), "\n".join(f"Row {n:05}." for n in range(400))
+    extract(engine, fields(x="string"), text)
+    first, second = sorted({*engine.parts})
+    shared = {*first.split("\n")} & {*second.split("\n")}
+    assert len(shared) / first.count("\n") == pytest.approx(1 / 8, abs=0.02)

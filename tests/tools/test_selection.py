@@ -98,3 +98,19 @@ async def test_a_tool_that_is_much_the_nearest_is_kept_whatever_the_model_says(l
 async def test_too_many_tools_are_refused():
     with pytest.raises(InputError, match="1,000 tools"):
         await selector(prompted(None)).select("go", [*TOOLS, Tool("one_more", "", {})])
+
+
+@pytest.mark.parametrize(("nearer_by", "first"), [(0.1, "tool_000"), (0.2, "tool_001")])
+async def test_nearness_outweighs_the_models_choice_only_when_it_is_clear(nearer_by, first):
+    def embedded(texts):
+        cosines = (1 if text == "go" else 0.5 + nearer_by * ("001" in text) for text in texts)
+        return [[cosine, (1 - cosine**2) ** 0.5] for cosine in cosines]
+
+    chosen = await selector(prompted("tool_000"), embeddings=embedded).select("go", TOOLS[:2])
+    assert next(iter(chosen)) == first
+
+
+async def test_the_shortlist_has_eight_tools_by_default():
+    engine = native("tool_777")
+    await selector(engine, embeddings=embed).select("go", TOOLS)
+    assert engine.prompts[0].count("Does job") == 8

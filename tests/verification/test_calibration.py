@@ -173,3 +173,38 @@ def test_a_saved_verifier_opens_for_its_own_model_only():
         EngineVerifier.load(path, other)
     with pytest.raises(InputError, match=r"EngineVerifier\.load"):
         EntailmentVerifier.load(path)
+
+
+@pytest.mark.parametrize(("moved", "is_fitted_again"), [(0.3, False), (0.7, True)])
+def test_a_kept_fit_serves_reads_that_rounding_moved_and_not_another_models(
+    calibrations, moved, is_fitted_again
+):
+    def reads_of(shift):
+        engine = FakeEngine(lambda p, r: literal(p, r) * math.exp(shift * (r[-1] in "YF")))
+        check_answer(engine, "Children travel free.", FERRY)
+        return len(engine.read_prompts)
+
+    assert reads_of(0) > 100
+    assert (reads_of(moved) > 100) == is_fitted_again
+
+
+@pytest.mark.parametrize(("support", "end"), [(0.55, "[unverified]."), (0.65, "[2].")])
+def test_a_marker_takes_a_support_of_six_in_ten(support, end):
+    engine = FakeEngine(lambda prompt, reply: support if reply[-1] in "YF" else 1 - support)
+    assert check_answer(engine, "Children travel free.", FERRY).answer.text.endswith(end)
+
+
+def test_the_engine_is_asked_only_where_its_middle_reads_could_tip_the_verdict():
+    random_reads = random.Random(0)
+    rows = [
+        (
+            {
+                "entailment": random_reads.gauss(is_true, 1),
+                "engine": random_reads.gauss(is_true, 1),
+            },
+            is_true,
+        )
+        for is_true in [True, False] * 500
+    ]
+    low, high = Calibration(scales={}).refitted("supports", rows).unclear
+    assert high - low == pytest.approx(1.5, abs=0.25)

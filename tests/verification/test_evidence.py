@@ -5,6 +5,11 @@ import unicodedata
 import pytest
 
 from pickcite import check_answer
+from pickcite.text.terms import terms
+from pickcite.verification import Claim, Source
+from pickcite.verification.corpus import Corpus
+from pickcite.verification.evidence import Search
+from pickcite.verification.shipped import shipped
 from tests.citations.scripted import believing, checked, literal
 from tests.fakes import FakeEngine
 
@@ -92,3 +97,39 @@ def test_the_judge_sees_where_text_was_left_out():
     assert "\n[…]\n" in shown_to_the_judge(
         "Forty pilots work in the harbour built in 1902.", source
     )
+
+
+def test_a_word_matches_its_other_forms_and_not_whatever_begins_alike():
+    assert terms("travelling") == terms("travelled")
+    assert terms("carpets") != terms("carpenters")
+
+
+def test_a_further_passage_must_add_the_root_of_a_word():
+    corpus = Corpus({1: Source("The harbour is old. Sailors came. Salmon came. Sails came.")})
+    search = Search(corpus, Claim("The old harbour is for sailing."), shipped().picker)
+    assert [corpus.texts[at] for at in search.left(range(4), [0])] == [
+        "Sailors came.",
+        "Sails came.",
+    ]
+
+
+def test_a_claim_has_at_most_six_passages():
+    names = ["Ayr", "Bute", "Coll", "Eigg", "Gigha", "Iona", "Jura", "Mull", "Rum", "Skye"]
+    source = " Fog is rare. ".join(f"{name} has a pier." for name in names)
+    assert len(evidence(f"Boats go to {', '.join(names)}.", source)) == 6
+
+
+@pytest.mark.parametrize(("likelier", "is_found"), [(30, True), (50, False)])
+def test_further_evidence_is_sought_among_the_forty_best_passages(likelier, is_found):
+    same = " ".join(["Gigha and Bute have Sunday ferries."] * likelier)
+    source = (
+        f"{same} {'Fog is rare. ' * 300}The fare is 12 for {'each one of them and ' * 30}no more."
+    )
+    found = evidence("Gigha and Bute have Sunday ferries for 12.", source)
+    assert any("fare is 12" in one for one in found) == is_found
+
+
+@pytest.mark.parametrize(("words", "neighbours"), [(30, 2), (56, 1)])
+def test_neighbours_are_shown_while_an_entailment_model_has_room(words, neighbours):
+    gulls, ferry = f"Gulls{' nest there' * words}.", f"The ferry{' sails on' * 60} at nine."
+    assert shown_to_the_judge(ferry, f"{gulls} {ferry} {gulls}").count("Gulls") == neighbours

@@ -22,7 +22,7 @@ from pickcite.citations.sources import show
 from pickcite.errors import ContextOverflowError
 from pickcite.prompts import Message
 from pickcite.prompts.messages import with_request
-from pickcite.text.passages import passages
+from pickcite.text.passages import PART_TOKENS, SEARCHED, passages
 from pickcite.text.search import Index
 from pickcite.verification.corpus import Corpus
 
@@ -31,10 +31,7 @@ _NOTES = (
     "say what they hold that this needs."
 )
 _GAP = "\n…\n"
-# Attention is quadratic, so a part has a size of its own, however long the context is.
-_PART_TOKENS, _NOTE_TOKENS = 3000, 160
-# As many passages as a search gives by default.
-_SEARCHED = 5
+_NOTE_TOKENS = 160
 
 
 async def excerpts(
@@ -65,7 +62,7 @@ async def excerpts(
         return await asyncio.to_thread(text.chosen, part, question, notes.answer.text)
 
     async def fewer(kept: list[int]) -> list[int]:
-        parts = await asyncio.to_thread(text.parts, kept, min(room, _PART_TOKENS))
+        parts = await asyncio.to_thread(text.parts, kept, min(room, PART_TOKENS))
         if len(parts) == len(kept) and text.tokens(kept) > room:
             raise ContextOverflowError(
                 f"The messages leave {max(0, room)} tokens for sources, too few to read them in "
@@ -79,7 +76,7 @@ async def excerpts(
         kept = await fewer(kept)
     if await is_about_the_whole(generation, question) is False:
         # Every part has had its say, and most of that would only distract from a detail.
-        kept = await fewer(kept) if len(kept) > _SEARCHED else kept
+        kept = await fewer(kept) if len(kept) > SEARCHED else kept
         kept, reach = [*kept, *await asyncio.to_thread(text.nearest, question)], 2
     return await asyncio.to_thread(lambda: text.excerpts(text.widened(kept, reach, room)))
 
@@ -128,7 +125,7 @@ class _Text:
     def nearest(self, question: str) -> list[int]:
         """What a search of the whole text finds, so that reading never does worse than that."""
         scores = self.corpus.index.by_words(question)
-        return [int(at) for at in (-scores).argsort(kind="stable")[:_SEARCHED] if scores[at]]
+        return [int(at) for at in (-scores).argsort(kind="stable")[:SEARCHED] if scores[at]]
 
     def widened(self, chosen: Sequence[int], reach: int, room: int) -> list[int]:
         """These, and then their neighbours up to `reach` away, while there is room."""

@@ -19,8 +19,7 @@ from pickcite.cli import library, options, pages, reports, terminal, verifiers
 from pickcite.cli.dialogue import Dialogue
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import InputError
-
-PASSAGES = 5
+from pickcite.text.passages import SEARCHED
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     # Before Python 3.12, nargs="*" takes no argument that follows an option.
     paths.required = False
     parser.add_argument(
-        "--passages", type=int, default=PASSAGES, metavar="N", help=f"to use (default: {PASSAGES})"
+        "--passages", type=int, default=SEARCHED, metavar="N", help=f"to use (default: {SEARCHED})"
     )
     parser.add_argument("--policy", choices=get_args(Policy), default="required")
     parser.add_argument("--max-tokens", type=int, default=ChatSettings().max_tokens)

@@ -12,14 +12,12 @@ from pickcite.cli import options, terminal
 from pickcite.errors import InputError
 from pickcite.files.documents import Document, find_files, read_all
 from pickcite.files.documents.formats import READ_IN_FOLDERS, read_document
-from pickcite.text.passages import CHUNK_SIZE
+from pickcite.text.passages import CHUNK_SIZE, SEARCHED
 
 if TYPE_CHECKING:
     from pickcite.text.embeddings import Embedder
 
 HELP = "text, HTML, PDF, Word, PowerPoint, Excel, OpenDocument or EPUB, or a folder"
-
-_PASSAGES_A_SENTENCE = 5
 
 
 class Sources:
@@ -38,7 +36,7 @@ class Sources:
     def of(self, sentences: Sequence[str]) -> list[Source]:
         if self._search is None:
             return self._whole
-        best = (self._search.best(one, _PASSAGES_A_SENTENCE) for one in sentences[:MAX_SOURCES])
+        best = (self._search.best(one, SEARCHED) for one in sentences[:MAX_SOURCES])
         # Every sentence's best passage first, then every second best.
         found = {one.id: one for rank in zip(*best, strict=True) for one in rank}
         return list(found.values())[:MAX_SOURCES]

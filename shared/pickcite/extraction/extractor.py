@@ -28,11 +28,12 @@ from pickcite.extraction.fitting import LabelledDocument
 from pickcite.extraction.guesses import Guess, Scales, Tree, shipped_scales
 from pickcite.extraction.merging import Merger
 from pickcite.extraction.parts import Part, parts_of
-from pickcite.extraction.reading import PART_TOKENS, PartReader
+from pickcite.extraction.reading import PartReader
 from pickcite.extraction.records import ExtractedField
 from pickcite.extraction.results import Extraction
 from pickcite.extraction.schema import KEY, Path, Schema, Shape, dotted
 from pickcite.prompts.limits import check_input
+from pickcite.text.passages import PART_TOKENS
 from pickcite.verification import EngineVerifier, Verifier
 from pickcite.verification.corpus import Corpus
 

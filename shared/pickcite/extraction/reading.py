@@ -29,6 +29,7 @@ from pickcite.extraction.drafts import Slot, dumped
 from pickcite.extraction.guesses import Guess
 from pickcite.extraction.parts import Part, around, passage_of
 from pickcite.extraction.schema import Path, Shape
+from pickcite.text.passages import PART_TOKENS
 from pickcite.text.terms import flowed
 from pickcite.verification import Span
 
@@ -49,9 +50,6 @@ _LINE = (
     'Find the line of the text from which a value was taken. Reply as {"field": ..., "value": '
     '..., "line": ...}.'
 )
-# A part has a size of its own, however long the context is: attention is quadratic, and the
-# grammar takes time for each word.
-PART_TOKENS = 3000
 _WORDS_TOKENS = 100
 
 

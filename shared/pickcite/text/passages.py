@@ -9,6 +9,10 @@ import regex
 from pickcite.text import sentences
 
 CHUNK_SIZE = 1000
+SEARCHED = 5
+"""How many passages a search gives, unless it is told another number."""
+PART_TOKENS = 3000
+"""Of a long text, what a model reads at a time whatever its context, as attention is quadratic."""
 
 _MAX_LENGTH = 800
 # Text is wrapped between these widths, and a wrapped line is at least so full.

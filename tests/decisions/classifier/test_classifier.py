@@ -205,3 +205,11 @@ def test_every_label_that_applies_is_given():
     [result] = classifier.classify_all(["x"])
     assert result.labels == ["billing", "login"]
     assert result.probabilities == pytest.approx({"billing": 0.9, "delivery": 0.1, "login": 0.9})
+
+
+@pytest.mark.parametrize(("weight", "candidates"), [(12, 2), (30, 1)])
+def test_without_a_fit_the_candidates_hold_nine_tenths_of_the_probability(weight, candidates):
+    weights = {"b": weight, "d": 1.5, "l": 0.5}
+    engine = FakeEngine(lambda prompt, reply: weights.get(reply[-1], 1))
+    classifier = Classifier(engine=engine, labels=TEAMS, strategy="names_raw")
+    assert len(classifier.classify("Hello").candidates) == candidates

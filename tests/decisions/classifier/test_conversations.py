@@ -158,3 +158,37 @@ def test_a_real_router_follows_what_the_user_wants_now(small_engine, minilm, fit
     ]
     labels = [result.label for result in router.classify_all(inputs)]
     assert labels == ["password", "cancel", "invoice", "invoice", "password"]
+
+
+@pytest.mark.parametrize(("length", "is_new"), [(200, False), (400, True)])
+def test_a_long_message_is_a_request_whatever_it_says(length, is_new):
+    found = without_a_model().explain(chat(INVOICE[0], "For which month?", "M" * length))
+    assert (INVOICE[0] not in found.text) == is_new
+
+
+def test_a_reply_is_read_after_the_end_of_what_it_replies_to():
+    engine, asked = FakeEngine(attentive), f"Hello. {'So. ' * 40}Mind. {'So. ' * 20}{OFFER}"
+    Classifier(engine=engine, labels=ROUTES).classify(chat(INVOICE[0], asked, "yes"))
+    shown = next(one for one in engine.read_prompts if 'User: "yes"' in one and OFFER in one)
+    assert ("Mind." in shown, "Hello. So" in shown) == (True, False)
+
+
+@pytest.mark.parametrize(("others", "is_found"), [(5, True), (9, False)])
+def test_the_wanted_label_is_sought_among_the_eight_likeliest(others, is_found):
+    labels = ["cancel", *(f"{letter}_form" for letter in "abdefghij"[:others]), "password"]
+    classifier = Classifier(engine=FakeEngine(attentive), labels=labels)
+    assert (
+        classifier.classify("Do not cancel, I lost my password").label == "password"
+    ) == is_found
+
+
+@pytest.mark.parametrize(("padding", "label"), [(700, "password"), (1200, "cancel")])
+def test_a_negation_counts_in_a_message_and_not_in_a_document(padding, label):
+    text = f"Do not cancel, I forgot my password. {'z' * padding}"
+    assert Classifier(engine=FakeEngine(attentive), labels=ROUTES).classify(text).label == label
+
+
+def test_eight_labels_are_enough_to_tell_whether_they_are_subjects():
+    engine, labels = FakeEngine(attentive), ["cancel", *(f"t{n}" for n in range(1, 10))]
+    Classifier(engine=engine, labels=labels).classify("Do not cancel")
+    assert any("List: cancel, t1, t2, t3, t4, t5, t6, t7<" in one for one in engine.read_prompts)

@@ -49,3 +49,7 @@ def test_what_cannot_be_tested_says_why():
         Classifier(engine=FakeEngine(), labels=TEAMS).drift(WEATHER)
     with pytest.raises(InputError, match="at least 20 inputs; got 3"):
         fitted().drift(WEATHER[:3])
+
+
+def test_about_one_familiar_input_in_ten_counts_as_unfamiliar():
+    assert 30 < len(fitted(count=200).drift(texts(LABELS, 1000, 1500)).unfamiliar) < 80

@@ -1,8 +1,10 @@
 import json
 import os
 import zlib
+from contextlib import nullcontext
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from pickcite import Classifier, InputError, MultiLabelClassifier
@@ -225,3 +227,18 @@ def test_no_match_stays_when_the_model_is_to_be_skipped_more(tmp_path):
     assert load(path, engine, skip_model_above=0.5).classify("Refund the moon").reason == "no_match"
     with pytest.raises(InputError, match="cannot answer without the model"):
         load(path, engine, skip_model_above=0)
+
+
+@pytest.mark.parametrize(("noise", "opens"), [(0.06, True), (0.2, False)])
+def test_another_build_of_the_embeddings_is_taken_and_another_model_is_not(saved, noise, opens):
+    def rebuilt(texts):
+        rows = np.array(letters(texts), dtype=float)
+        rows[:, 9] += noise * np.linalg.norm(rows, axis=1)
+        return rows
+
+    with nullcontext() if opens else pytest.raises(InputError, match="different embeddings"):
+        assert load(saved[1], ENGINE, rebuilt).labels == [*TEAMS]
+
+
+def test_after_a_fit_with_embeddings_they_answer_alone_from_95_percent(saved):
+    assert json.loads(saved[1].read_text())["classifier"]["fit"]["skip_above"] == 0.95

@@ -58,3 +58,12 @@ def test_an_input_that_passes_keeps_its_labels_confidence():
     good, odd = fitted(none_of_these=True).classify_all(["a999", "z1"])
     assert good.confidence == pytest.approx(good.probabilities["a"])
     assert odd.confidence < max(odd.probabilities.values()) / 2
+
+
+def test_after_a_fit_the_candidates_miss_about_one_label_in_ten():
+    inputs = texts(LABELS, 1000, 1600)
+    results = fitted(6.0, count=200).classify_all(inputs)
+    missed = np.mean(
+        [text[0] not in one.candidates for text, one in zip(inputs, results, strict=True)]
+    )
+    assert 0.06 < missed < 0.16

@@ -1,11 +1,15 @@
-"""Signals of the user's own."""
+"""Signals of the user's own, and the numbers that ours hold."""
 
+import numpy as np
 import pytest
+from scipy.special import softmax
 
 from pickcite import Classifier, InputError, MultiLabelClassifier
 from pickcite.decisions import Signal
+from pickcite.decisions.classifier.heads import Head
+from pickcite.engines import Reading, Usage
 from tests.decisions.classifier.test_classifier import noise
-from tests.fakes import FakeEngine
+from tests.fakes import FakeEngine, byte_vocabulary
 from tests.samples import TEAMS
 
 
@@ -67,3 +71,27 @@ def test_a_bad_signal_is_named():
         Classifier(engine=FakeEngine(), labels=TEAMS, signals=[taken])
     with pytest.raises(InputError, match="subclass of Signal"):
         Classifier(engine=FakeEngine(), labels=TEAMS, signals=[len])
+
+
+def test_a_saved_classifier_reads_the_tokens_that_it_was_fitted_on(monkeypatch):
+    class Large(FakeEngine):
+        async def _read(self, reads, scheduling):
+            if len(labels := reads[0].labels) < 100:
+                return await super()._read(reads, scheduling)
+            read.add(labels)
+            return [Reading((-500.0, *[-1.0] * (len(labels) - 1)), 0, Usage())]
+
+    read = set()
+    monkeypatch.setattr(byte_vocabulary(), "size", 128_000)
+    classifier = Classifier(engine=Large(), labels=TEAMS).fit(noise(8), noise(8).values())
+    [ids] = read
+    assert (len(ids), ids[0], ids[-1]) == (1024, 1000, 39_999)
+    kept = (
+        one for by_text in classifier._fitted.examples.kept.values() for one in by_text.values()
+    )
+    assert np.ptp(next(one for one in kept if len(one) == 1024)) == pytest.approx(59)
+
+
+def test_one_example_a_label_makes_a_regression_fairly_sure_and_not_certain():
+    head = Head.regression(np.eye(3, dtype=np.float32), np.arange(3))
+    assert 0.88 < softmax(head.scores(np.eye(3)[0]))[0] < 0.95

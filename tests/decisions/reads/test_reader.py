@@ -179,3 +179,40 @@ async def test_branches_that_cannot_matter_are_skipped_within_the_bound(strategy
     assert sum(counts) < 13
     assert quick.probabilities == pytest.approx(exact.probabilities, abs=1e-3)
     assert quick.label_mass == pytest.approx(exact.label_mass, abs=1e-3)
+
+
+@pytest.mark.parametrize(("length", "is_first"), [(300, False), (500, True)])
+async def test_a_long_state_comes_before_even_a_lone_question(length, is_first):
+    engine = FakeEngine()
+    await Reader(engine, "names_raw").ask("STATE".ljust(length, "."), [URGENT])
+    [prompt] = engine.read_prompts
+    assert (prompt.index("STATE") < prompt.index("urgent")) == is_first
+
+
+async def test_a_third_of_a_bias_is_taken_out_in_log_odds():
+    question = Question.choice("Which?", {"a": None, "b": None})
+    [answer] = await Reader(FakeEngine(lambda _, reply: 8 if reply[-1] == "a" else 1)).ask(
+        "x", [question]
+    )
+    assert answer.probabilities["a"] == pytest.approx(4 / 5)
+
+
+@pytest.mark.parametrize(("mass", "is_asked_again"), [(0.6, False), (0.4, True)])
+async def test_descriptions_are_read_where_the_names_hold_less_than_half(mass, is_asked_again):
+    replies = []
+    engine = FakeEngine(lambda _, reply: replies.append(reply) or mass / 3)
+    await Reader(engine).ask("x", [TEAM])
+    assert any(reply.endswith("C") for reply in replies) == is_asked_again
+
+
+@pytest.mark.parametrize(("slight", "reads"), [(1e-4, 2), (4e-4, 4)])
+async def test_branches_are_left_unread_while_they_hold_less_than_a_thousandth(slight, reads):
+    replies = set()
+
+    def weigh(prompt, reply):
+        replies.add(reply[:-1])
+        return 1.0 if reply[-1] in "axy" else slight
+
+    question = Question.choice("Which?", dict.fromkeys(a + b for a in "abcde" for b in "xy"))
+    await Reader(FakeEngine(weigh), "names_raw", exact=False).ask("x", [question])
+    assert len(replies) == reads

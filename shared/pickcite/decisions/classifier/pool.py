@@ -9,9 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 from pydantic import Field
-from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
-from sklearn.model_selection import KFold
 
 from pickcite.concurrency import may_stop
 from pickcite.decisions.classifier.gate import CONSTANT, Gate
@@ -165,6 +163,8 @@ class Weighing:
 
     def _checked(self, usual: Weights, rows: Indices) -> Floats:
         """Each case's loss under weights that were fitted without it."""
+        from sklearn.model_selection import KFold
+
         scores, truth = self._cases(usual, rows)
         logs = _pooled(scores, np.array([*usual.values()]))
         if len(truth) > 1:
@@ -191,6 +191,8 @@ def fit_weights(
     signals: Floats, truth: Indices, usual: Floats | None = None, signed: Collection[int] = ()
 ) -> Floats:
     """With few rows they stay near the `usual` ones. Only those at `signed` may be negative."""
+    from scipy.optimize import minimize
+
     rows, _, count = signals.shape
     # Platt's smoothing: a few rows that are all right must not lead to certainty.
     smoothing = 1 / (rows + 2)
