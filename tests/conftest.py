@@ -1,5 +1,8 @@
 """Real engines, shared by the whole run. A test that uses one is marked `model`."""
 
+import gc
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -19,6 +22,17 @@ _MODEL_FIXTURES = {
     *("engine", "small_engine", "vision_engine", "server"),
     *("entailment", "minilm", "tiny_tokenizer"),
 }
+
+
+def pytest_configure(config):
+    """Workers of xdist inherit this. Each has a core, on which BLAS threads would only spin."""
+    if config.getoption("numprocesses", None):
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+
+def pytest_collection_finish():
+    """What the libraries' imports made is never garbage, and takes long to walk."""
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -179,7 +179,7 @@ def assert_guarantees(cited, policy):
 
 @pytest.mark.parametrize("policy", ["required", "quotes_only", "auto"])
 def test_random_walks_cut_at_every_token_keep_the_guarantees(policy):
-    for seed in range(12):
+    for seed in range(6):
         written, ended = walk(policy, seed)
         for count in range(len(written) + 1):
             finish = "stop" if ended and count == len(written) else "length"

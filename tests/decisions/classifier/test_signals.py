@@ -94,4 +94,4 @@ def test_a_saved_classifier_reads_the_tokens_that_it_was_fitted_on(monkeypatch):
 
 def test_one_example_a_label_makes_a_regression_fairly_sure_and_not_certain():
     head = Head.regression(np.eye(3, dtype=np.float32), np.arange(3))
-    assert 0.88 < softmax(head.scores(np.eye(3)[0]))[0] < 0.95
+    assert 0.93 < softmax(head.scores(np.eye(3)[0]))[0] < 0.97

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Sequence
+from functools import cache
 from typing import Annotated, Any, Self, TypeAlias
 
 import numpy as np
@@ -67,11 +68,9 @@ class Head(Stored):
     @classmethod
     def whitened(cls, rows: Vectors, truth: Indices) -> Self:
         """A regression on half whitened rows, in which a few directions would drown the rest."""
-        from threadpoolctl import threadpool_limits
-
         mean, spread = rows.mean(axis=0), np.maximum(rows.std(axis=0), _TINY)
         standard = ((rows - mean) / spread).astype(np.float64)
-        with threadpool_limits(1, user_api="blas"):
+        with _blas().limit(limits=1):
             squares, axes = np.linalg.eigh(standard.T @ standard)
         sizes = np.sqrt(np.maximum(squares, _TINY**2))
         kept = sizes > _TINY * sizes.max()
@@ -107,15 +106,22 @@ def _by_label(scores: Floats, owners: Sequence[int], best: int) -> Floats:
     return np.stack([np.sort(part)[..., -best:].mean(axis=-1) for part in parts], axis=-1)
 
 
+@cache
+def _blas() -> Any:
+    """At these sizes its threads cost more than they save. Finding them takes longer than a fit."""
+    import scipy.linalg  # noqa: F401  (it loads a BLAS of its own)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
 def _regression(rows: Vectors, truth: Indices) -> Vectors:
     from sklearn.linear_model import LogisticRegression
-    from threadpoolctl import threadpool_limits
 
     may_stop()
     if (truth == truth[0]).all():
         return np.zeros((1, rows.shape[1] + 1), dtype=np.float32)
     model = LogisticRegression(C=50, max_iter=500, class_weight="balanced")
-    # At these sizes BLAS threads cost more than they save.
-    with threadpool_limits(1, user_api="blas"):
+    with _blas().limit(limits=1):
         model.fit(rows, truth)
     return np.column_stack([model.coef_, model.intercept_]).astype(np.float32)
