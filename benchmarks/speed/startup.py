@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
@@ -13,6 +14,7 @@ from huggingface_hub import snapshot_download
 
 from benchmarks.speed.timing import ENGINE_OPTIONS, Race
 from pickcite.engines.cpu import QUANTIZATIONS
+from pickcite.saving import cache_folder
 
 # Each prints the seconds to its first token, counted from before its imports.
 OURS = """
@@ -71,14 +73,17 @@ def startup(race: Race) -> None:
 
 
 def memory(race: Race) -> None:
-    """With the default cache. Mapped pages, such as the checkpoint's, can always be dropped."""
+    """With the default cache. Of mapped files only packed weights count, as they are in use."""
     precision = race.dtype if race.dtype in QUANTIZATIONS else "int8"
     options = json.dumps({"quantization": precision})
     command = [sys.executable, "-c", OURS, race.bench.engine.model, options]
     child, peak = psutil.Popen(command, stdout=subprocess.PIPE, text=True), 0
+    folder = str(cache_folder("weights"))
     while child.poll() is None:
-        used = child.memory_info()
-        peak = max(peak, used.rss - used.shared)
+        with suppress(psutil.Error):
+            packed = sum(one.rss for one in child.memory_maps() if one.path.startswith(folder))
+            used = child.memory_info()
+            peak = max(peak, used.rss - used.shared + packed)
         time.sleep(0.02)
     mapped = float(child.stdout.read().split()[-1])
     print(f"Peak at {precision}: {peak / 1e9:.1f} GB, or {mapped / 1e9:.1f} with mapped files")

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import multiprocessing
 import os
 import sys
 from collections.abc import Sequence
@@ -23,7 +24,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         # As the files are, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        return arguments.run(arguments) or 0
+        status = arguments.run(arguments) or 0
+        sys.stdout.flush()
+        # Taking torch and vLLM apart takes seconds. Only the workers on several GPUs need that.
+        if "torch" not in sys.modules or multiprocessing.active_children():
+            return status
     except BrokenPipeError:
         status = _BROKEN_PIPE
     except (PickciteError, OSError) as error:
@@ -36,6 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         # The files are closed. An orderly exit would wait for a step of the model, or its load.
         with suppress(OSError):
+            sys.stderr.flush()
             sys.stdout.flush()
         os._exit(status)
     return status

@@ -2,7 +2,9 @@
 
 import json
 import logging
+import re
 from contextlib import suppress
+from datetime import date
 from functools import cache
 from typing import Any, Self
 
@@ -10,9 +12,11 @@ from tokenizers import Tokenizer, models
 
 from pickcite.errors import EngineError, InputError, UnsupportedError
 from pickcite.prompts import downloads
-from pickcite.prompts.messages import Message, parts_of, text_of
+from pickcite.prompts.messages import FIXED_DAY, Message, parts_of, text_of
 from pickcite.prompts.renderer import Renderer
 from pickcite.prompts.vocabulary import HubVocabulary
+
+_NOW = re.compile(r"""strftime_now\((["'])(.*?)\1\)""")
 
 
 def hub_renderer(
@@ -58,6 +62,8 @@ class HubTemplate:
 
     def _apply(self, turns: list[Any], source: str, **kwargs: Any) -> str:
         kwargs = {"add_generation_prompt": True, **kwargs, "tokenize": False}
+        if day := kwargs.pop(FIXED_DAY, None):
+            source = _NOW.sub(lambda now: repr(date.fromisoformat(day).strftime(now[2])), source)
         return str(self.tokenizer.apply_chat_template(turns, chat_template=source, **kwargs))
 
     def _probe_parts(self, source: str) -> bool:

@@ -10,6 +10,9 @@ Message: TypeAlias = Mapping[str, Any]
 Tools: TypeAlias = Sequence[Mapping[str, Any]] | None
 TemplateArguments: TypeAlias = Mapping[str, Any] | None
 
+FIXED_DAY = "pickcite_day"
+"""A template argument: the ISO date that it prints in place of today's."""
+
 ROLES = ("system", "developer", "user", "assistant", "tool")
 
 

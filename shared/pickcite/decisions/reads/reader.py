@@ -20,7 +20,7 @@ from pickcite.decisions.reads.strategies import Layout, ReadStrategy, resolve
 from pickcite.engines import Engine, Read, Reading, Scheduling, Usage
 from pickcite.errors import EngineError, InputError, UnsupportedError
 from pickcite.prompts import Message, TokenizedPrompt
-from pickcite.prompts.messages import image_part
+from pickcite.prompts.messages import FIXED_DAY, image_part
 from pickcite.prompts.tokenized import shared_length
 
 # A lone question comes first, unless the state is longer than both this and the question.
@@ -220,8 +220,15 @@ class Reader:
     def _plan(self, layout: Layout, images: Sequence[str] = ()) -> Plan:
         return self._branch(layout, self._prompt(layout, images))
 
+    @property
+    def _arguments(self) -> dict[str, Any]:
+        """Today's date would outdate what is kept of our own words."""
+        is_ours = self.own_words == "all" or (self.own_words == "history" and self.history)
+        day = {FIXED_DAY: "2027-01-01"} if is_ours else {}
+        return no_thinking(self.chat_template_kwargs) | day
+
     def _prompt(self, layout: Layout, images: Sequence[str] = ()) -> TokenizedPrompt:
-        start, arguments = reply_start(self.engine), no_thinking(self.chat_template_kwargs)
+        start, arguments = reply_start(self.engine), self._arguments
         if images:  # They come first, so that every question about them finds them cached.
             turn = {"role": "user", "content": [*map(image_part, images), layout.content]}
             prompt = self.engine.render([*self.history, turn], chat_template_kwargs=arguments)
@@ -243,8 +250,7 @@ class Reader:
         """The fields of a `Read` that say what may be kept."""
         lasting = 0
         if self.own_words != "none" and self.history:
-            arguments = no_thinking(self.chat_template_kwargs)
-            before = reply_start(self.engine).turns.before(self.history, arguments)
+            before = reply_start(self.engine).turns.before(self.history, self._arguments)
             lasting = shared_length(before, prompt.token_ids)
         is_constant = self.own_words == "all" or (is_constant and not self.history)
         return {"is_constant": is_constant, "lasting": lasting}

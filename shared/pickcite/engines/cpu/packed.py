@@ -21,12 +21,15 @@ class PackedWeights:
     def __init__(self, config: Any) -> None:
         self._config, self._is_full = config, False
 
-    def read(self, name: str, *arrays: Array) -> bool:
-        """Fill `arrays`, if they were kept."""
-        if not (path := self._whole(name, arrays)):
-            return False
-        with path.open("rb") as file:
-            return all(file.readinto(one.reshape(-1).data) == one.nbytes for one in arrays)
+    def mapped(self, name: str, *like: Array) -> list[Array] | None:
+        """What was kept of arrays like these. The system reads it, and can share or drop it."""
+        path, sizes = self._folder and self._folder / name, [one.nbytes for one in like]
+        if not path or not path.is_file() or path.stat().st_size != sum(sizes):
+            return None
+        parts = np.split(
+            np.asarray(np.memmap(path, np.uint8, "c")), np.cumsum(sizes[:-1], dtype=int)
+        )
+        return [x.view(one.dtype).reshape(one.shape) for x, one in zip(parts, like, strict=True)]
 
     def keep(self, name: str, *arrays: Array) -> None:
         if self._folder is None or self._is_full:
@@ -43,21 +46,12 @@ class PackedWeights:
                 stacklevel=1,
             )
 
-    def mapped(self, name: str, table: torch.Tensor) -> torch.Tensor:
+    def table(self, name: str, table: torch.Tensor) -> torch.Tensor:
         """The same values, of which only the rows that are looked up take memory."""
-        values = array(table)
-        if not self._whole(name, [values]):
+        if not self.mapped(name, values := array(table)):
             self.keep(name, values)
-        if not (path := self._whole(name, [values])):
-            return table
-        return torch.from_numpy(np.memmap(path, values.dtype, "c", shape=values.shape)).view(
-            table.dtype
-        )
-
-    def _whole(self, name: str, arrays: Any) -> Path | None:
-        path = self._folder and self._folder / name
-        size = sum(one.nbytes for one in arrays)
-        return path if path and path.is_file() and path.stat().st_size == size else None
+        kept = self.mapped(name, values)
+        return torch.from_numpy(kept[0]).view(table.dtype) if kept else table
 
     @cached_property
     def _folder(self) -> Path | None:

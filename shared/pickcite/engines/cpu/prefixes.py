@@ -12,7 +12,6 @@ from pickcite.engines.cpu import LASTING
 from pickcite.engines.cpu.primitives import array
 from pickcite.saving import cache_folder, keep
 
-# A template that prints the date makes new ones each day.
 _MOST = 16
 
 

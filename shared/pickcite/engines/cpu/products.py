@@ -52,7 +52,7 @@ class Matrix:
     """
 
     def __init__(self, shape: Sequence[int], stored: torch.dtype) -> None:
-        """It holds nothing until it is `filled`, or its `arrays` are."""
+        """It holds nothing until it is `filled`, or is `holding` another one's `arrays`."""
         (self._outputs, self._inputs), self._stored = shape, stored
         blocks, groups = -(-self._outputs // _BLOCK), -(-self._inputs // GROUP)
         is_whole, size = not stored.is_floating_point, _panel_size(stored == NIBBLES)
@@ -64,6 +64,10 @@ class Matrix:
     @property
     def arrays(self) -> tuple[Array, Array]:
         return self._weights, self._scales
+
+    def holding(self, weights: Array, scales: Array) -> Self:
+        self._weights, self._scales = weights, scales
+        return self
 
     def filled(self, weight: Tensor) -> Self:
         for start in range(0, self._outputs, _PACKED_AT_ONCE):

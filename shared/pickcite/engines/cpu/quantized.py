@@ -108,9 +108,9 @@ class Int4Config(Int8Config):
 
     def restore(self, layer: Any, name: str) -> bool:
         matrix = _empty(layer)
-        if is_kept := self._kept.read(name, *matrix.arrays):
-            multiply_with(layer, matrix)
-        return is_kept
+        if kept := self._kept.mapped(name, *matrix.arrays):
+            multiply_with(layer, matrix.holding(*kept))
+        return kept is not None
 
     def pack(self, layer: Any, name: str) -> None:
         matrix = _empty(layer).filled(layer.weight.data)
@@ -124,7 +124,7 @@ class Int4Config(Int8Config):
             x.weight: name for name, x in layers if isinstance(x, VocabParallelEmbedding)
         }
         for table, name in tables.items():
-            table.data = self._kept.mapped(f"{name}.table", table.data)
+            table.data = self._kept.table(f"{name}.table", table.data)
 
 
 def _empty(layer: Any) -> Matrix:
