@@ -1,6 +1,7 @@
 import io
 import json
 import re
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from benchmarks.sample_files import save_docx, save_pdf
 from tests.chat.test_parts import Copying, long_texts
 from tests.citations.scripted import literal
+from tests.fakes import FakeEngine
 from tests.samples import FERRY
 
 FILLER = "Gulls nest on the northern cliffs in spring, and the paths there are closed to walkers."
@@ -113,3 +115,12 @@ def test_five_passages_are_shown_and_four_exchanges_are_remembered(run, monkeypa
     status, _, error = run(engine := Copying(100_000), "ask", "a.txt")
     assert (status, "from the best 5 of" in error) == (0, True)
     assert re.findall(r"Ferry q(\d)", engine.prompts[-1]) == [*"12345"]
+
+
+@pytest.mark.parametrize("arguments", [["demo"], ["ask", "When?", "a.txt"]])
+def test_the_checker_is_loaded_before_the_answer_begins(run, monkeypatch, arguments):
+    Path("a.txt").write_text(FERRY[3])
+    monkeypatch.setattr("pickcite.verification.entailment.default", cache(lambda: print("loading")))
+    _, printed, _ = run(FakeEngine(literal, ["The ferry leaves at 9.15."]), *arguments)
+    assert printed.startswith("loading\n")
+    assert "The ferry leaves at 9.15 [" in printed

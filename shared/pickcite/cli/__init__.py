@@ -1,8 +1,9 @@
 """The `pickcite` command."""
 
 import argparse
+import atexit
+import gc
 import io
-import multiprocessing
 import os
 import sys
 from collections.abc import Sequence
@@ -20,15 +21,14 @@ _INTERRUPTED, _BROKEN_PIPE = 130, 141
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    if argv is None:
+        # Python's last collections would walk all of torch and vLLM, for seconds.
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # As the files are, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        status = arguments.run(arguments) or 0
-        sys.stdout.flush()
-        # Taking torch and vLLM apart takes seconds. Only the workers on several GPUs need that.
-        if "torch" not in sys.modules or multiprocessing.active_children():
-            return status
+        return arguments.run(arguments) or 0
     except BrokenPipeError:
         status = _BROKEN_PIPE
     except (PickciteError, OSError) as error:
@@ -41,7 +41,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         # The files are closed. An orderly exit would wait for a step of the model, or its load.
         with suppress(OSError):
-            sys.stderr.flush()
             sys.stdout.flush()
         os._exit(status)
     return status

@@ -65,6 +65,8 @@ def run(arguments: argparse.Namespace) -> None:
         settings = settings.overridden(verifier=verifiers.verifier(arguments, source, embed))
     dialogue = Dialogue(source, settings, documents, arguments.passages, embed)
     dialogue.engine.get()
+    if settings.check_support and not settings.verifier:
+        verifiers.load_default()
     answers = []
     for asked in _questions() if question is None else [question]:
         try:

@@ -1,7 +1,9 @@
 """A model's packed weights on disk, so that only its first start rounds them."""
 
+import mmap
 import shutil
 import warnings
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,14 +23,20 @@ class PackedWeights:
     def __init__(self, config: Any) -> None:
         self._config, self._is_full = config, False
 
-    def mapped(self, name: str, *like: Array) -> list[Array] | None:
-        """What was kept of arrays like these. The system reads it, and can share or drop it."""
+    def mapped(self, name: str, *like: Array, whole: bool = True) -> list[Array] | None:
+        """What was kept of arrays like these. The system reads it, and can share or drop it.
+
+        `whole` says that all of it will be used.
+        """
         path, sizes = self._folder and self._folder / name, [one.nbytes for one in like]
         if not path or not path.is_file() or path.stat().st_size != sum(sizes):
             return None
-        parts = np.split(
-            np.asarray(np.memmap(path, np.uint8, "c")), np.cumsum(sizes[:-1], dtype=int)
-        )
+        with path.open("rb") as file:
+            memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        if whole:
+            with suppress(OSError):  # It is then read from disk in large pieces.
+                memory.madvise(mmap.MADV_HUGEPAGE)
+        parts = np.split(np.frombuffer(memory, np.uint8), np.cumsum(sizes[:-1], dtype=int))
         return [x.view(one.dtype).reshape(one.shape) for x, one in zip(parts, like, strict=True)]
 
     def keep(self, name: str, *arrays: Array) -> None:
@@ -48,9 +56,10 @@ class PackedWeights:
 
     def table(self, name: str, table: torch.Tensor) -> torch.Tensor:
         """The same values, of which only the rows that are looked up take memory."""
-        if not self.mapped(name, values := array(table)):
+        values = array(table)
+        if not (kept := self.mapped(name, values, whole=False)):
             self.keep(name, values)
-        kept = self.mapped(name, values)
+            kept = self.mapped(name, values, whole=False)
         return torch.from_numpy(kept[0]).view(table.dtype) if kept else table
 
     @cached_property
