@@ -81,3 +81,17 @@ def test_the_default_models_architecture_matches_transformers(tmp_path, played):
     with pickcite.load(tmp_path, dtype="float32") as engine:
         assert_decodes_alike(engine, model, Sampling(max_tokens=24))
     assert len(played) > 10
+
+
+def test_a_tape_plays_onednns_product_which_cpus_with_bfloat16_use():
+    import torch
+
+    from pickcite.engines.cpu.linear import _onednn
+    from pickcite.engines.cpu.tapes import Tape
+
+    weight, first, second = torch.randn(3, 8, 8, generator=torch.Generator().manual_seed(0))
+    with torch.inference_mode():
+        product = _onednn(weight)
+        tape = Tape(lambda x: product(x, weight, None), x=first)
+        assert tape.is_playable
+        assert torch.allclose(tape.play(x=second), second @ weight.T, atol=1e-5)
