@@ -39,9 +39,10 @@ NOTEBOOKS = {
         [r"as the server's own: True", r"killed:\n.*\n.*9\.15.*\nThe same ids: True"],
         [r"'sailings': 0\.9", r"9\.15 \[2\]"],
     ),
+    # Its sources are the manual, so the smallest model's words change with any edit there.
     "7_conversation": (
-        [r"--port 8002\n[^`]*```\n\[\d\]", r"contract.*\[unverified\]|do not answer this"],
-        [r"0\.25 s.*? \[1\]", r"`InputError` or `ContextOverflowError` \[\d\]"],
+        [r"\[unverified\]|do not answer this", r"holds 12 messages"],
+        [r"0\.25 s.*? \[1\]", r"`ContextOverflowError` \[\d\]", r"--port 8002\n[^`]*```\n\[\d\]"],
     ),
     "8_check": (
         [r"leaves at 9\.15 \[5\]", r"contradicted +\| Monthly pass", r"Dropped: .*a cinema"],
