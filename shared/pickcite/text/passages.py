@@ -12,7 +12,10 @@ CHUNK_SIZE = 1000
 SEARCHED = 5
 """How many passages a search gives, unless it is told another number."""
 PART_TOKENS = 3000
-"""Of a long text, what a model reads at a time whatever its context, as attention is quadratic."""
+"""Of a long text, what a model reads at a time, however long its context is.
+
+Attention is quadratic, and an extraction's grammar takes time for each word.
+"""
 
 _MAX_LENGTH = 800
 # Text is wrapped between these widths, and a wrapped line is at least so full.

@@ -223,8 +223,7 @@ class Reader:
     @property
     def _arguments(self) -> dict[str, Any]:
         """Today's date would outdate what is kept of our own words."""
-        is_ours = self.own_words == "all" or (self.own_words == "history" and self.history)
-        day = {FIXED_DAY: "2027-01-01"} if is_ours else {}
+        day = {} if self.own_words == "none" else {FIXED_DAY: "2027-01-01"}
         return no_thinking(self.chat_template_kwargs) | day
 
     def _prompt(self, layout: Layout, images: Sequence[str] = ()) -> TokenizedPrompt:

@@ -100,7 +100,7 @@ class YesNo:
                 {"role": "user", "content": state if turns else f"{self.request}\n\n{state}"},
                 {"role": "assistant", "content": reply},
             ]
-        if not reader.history and reader.own_words == "none":
+        if turns and not reader.history and reader.own_words == "none":
             reader = replace(reader, own_words="history")
         return replace(reader, history=[*reader.history, *turns])
 
