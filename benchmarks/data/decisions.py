@@ -1,14 +1,13 @@
 """Sets of texts with one label each, drawn evenly across the labels."""
 
 import csv
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import regex
 
-from benchmarks.data.sources import Built, Sources
+from benchmarks.data.sources import Built, Sources, read_json
 from benchmarks.harness import Row, shuffled
 
 Pairs = Iterable[tuple[str, str]]
@@ -105,7 +104,7 @@ def snips(sources: Sources) -> Built:
     def read(pattern: str) -> Pairs:
         for path in sources.all(f"2017-06-custom-intent-engines/*/{pattern}"):
             # A few of its rows are not valid UTF-8, and are left out.
-            [(intent, rows)] = json.loads(path.read_text("utf-8", errors="replace")).items()
+            [(intent, rows)] = read_json(path, errors="replace").items()
             texts = ("".join(part["text"] for part in row["data"]).strip() for row in rows)
             yield from ((text, intent) for text in texts if "\ufffd" not in text)
 

@@ -1,9 +1,8 @@
 """The set of dialogues, each with the fields that it states and those that it does not."""
 
-import json
 from collections.abc import Mapping
 
-from benchmarks.data.sources import Built, Sources
+from benchmarks.data.sources import Built, Sources, read_json
 from benchmarks.harness import Row, shuffled
 
 _TURNS, _ROWS = 6, 150
@@ -36,7 +35,7 @@ def sgd_slots(sources: Sources) -> Built:
     }
     rows: dict[str, list[Row]] = {}
     for path in sources.all("test/dialogues_*.json"):
-        for dialogue in json.loads(path.read_text(encoding="utf-8")):
+        for dialogue in read_json(path):
             service, *others = dialogue["services"]
             row = _row(dialogue, described[service])
             if not others and 2 <= sum(map(bool, row["gold"].values())) < len(row["gold"]):

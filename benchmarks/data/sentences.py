@@ -1,12 +1,11 @@
 """Sets of single sentences that their source supports, or does not."""
 
-import json
 from collections.abc import Iterable, Iterator
 
 import regex
 
 from benchmarks.data.judged import divided
-from benchmarks.data.sources import Built, Sources
+from benchmarks.data.sources import Built, Sources, read_json
 from benchmarks.harness import Row, shuffled
 from pickcite.text.passages import passages
 
@@ -58,7 +57,7 @@ def summedits(sources: Sources) -> Built:
     """The one sentence in which a summary differs from its original. SAMSum is non-commercial."""
     rows = []
     for path in (path for path in sources.all("summedits_*.json") if "samsum" not in path.name):
-        for item in json.loads(path.read_text(encoding="utf-8")):
+        for item in read_json(path):
             new, old = _sentences(item["summary"]), _sentences(item["original_summary"])
             changed = [
                 at for at, pair in enumerate(zip(new, old, strict=False)) if len({*pair}) > 1

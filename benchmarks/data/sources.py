@@ -25,16 +25,21 @@ class Sources:
         return found
 
     def json(self, pattern: str) -> Any:
-        return self._read(pattern, lambda path: json.loads(path.read_text(encoding="utf-8")))
+        return read_json(self.all(pattern)[0])
 
     def lines(self, pattern: str) -> list[Row]:
-        return self._read(pattern, read_lines)
+        return _read(self.all(pattern)[0], read_lines)
 
-    def _read(self, pattern: str, read: Callable[[Path], T]) -> T:
-        try:
-            return read(path := self.all(pattern)[0])
-        except ValueError as error:
-            raise SourceError(f"{path} is not whole JSON ({error})") from error
+
+def read_json(path: Path, errors: str = "strict") -> Any:
+    return _read(path, lambda path: json.loads(path.read_text("utf-8", errors)))
+
+
+def _read(path: Path, read: Callable[[Path], T]) -> T:
+    try:
+        return read(path)
+    except ValueError as error:
+        raise SourceError(f"{path} is not whole JSON ({error})") from error
 
 
 @dataclass(frozen=True)

@@ -192,10 +192,21 @@ def test_a_missing_source_is_named(tmp_path, capsys):
     assert "squad2 is not built: there is no dev-v2.0.json" in capsys.readouterr().err
 
 
-def test_a_download_that_was_cut_short_is_named(tmp_path, capsys):
-    (tmp_path / "dev-v2.0.json").write_text('{"data": [{"tit')
-    assert main([str(tmp_path), str(tmp_path), "--sets", "squad2"]) == 1
-    assert "dev-v2.0.json is not whole JSON" in capsys.readouterr().err
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        ("squad2", "dev-v2.0.json"),
+        ("snips", "2017-06-custom-intent-engines/PlayMusic/train_PlayMusic_full.json"),
+        ("summedits", "summedits_news.json"),
+        ("sgd_slots", "test/dialogues_001.json"),
+    ],
+)
+def test_a_download_that_was_cut_short_is_named(name, file, tmp_path, capsys):
+    for path, text in (("test/schema.json", "[]"), (file, '{"data": [{"tit')):
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).write_text(text)
+    assert main([str(tmp_path), str(tmp_path), "--sets", name]) == 1
+    assert f"{file} is not whole JSON" in capsys.readouterr().err
 
 
 def claims(parts):
