@@ -117,10 +117,20 @@ def test_five_passages_are_shown_and_four_exchanges_are_remembered(run, monkeypa
     assert re.findall(r"Ferry q(\d)", engine.prompts[-1]) == [*"12345"]
 
 
-@pytest.mark.parametrize("arguments", [["demo"], ["ask", "When?", "a.txt"]])
-def test_the_checker_is_loaded_before_the_answer_begins(run, monkeypatch, arguments):
+@pytest.mark.parametrize(
+    ("arguments", "lead"), [(["demo"], "Answer:  "), (["ask", "When?", "a.txt"], "")]
+)
+def test_loading_the_checker_cuts_into_no_line(run, monkeypatch, arguments, lead):
     Path("a.txt").write_text(FERRY[3])
     monkeypatch.setattr("pickcite.verification.entailment.default", cache(lambda: print("loading")))
     _, printed, _ = run(FakeEngine(literal, ["The ferry leaves at 9.15."]), *arguments)
-    assert printed.startswith("loading\n")
-    assert "The ferry leaves at 9.15 [" in printed
+    assert re.search(rf"(?m)^loading\n{lead}The ferry leaves at 9.15 \[", printed)
+
+
+def test_an_abstention_does_not_wait_for_the_checker(run, monkeypatch):
+    Path("a.txt").write_text(FERRY[3])
+    monkeypatch.setattr("pickcite.verification.entailment.default", lambda: print("loading"))
+    _, printed, _ = run(
+        FakeEngine(literal, ["The sources do not answer this."]), "ask", "Who?", "a.txt"
+    )
+    assert printed == "The sources do not answer this.\n"

@@ -20,6 +20,7 @@ from pickcite.cli.dialogue import Dialogue
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import InputError
 from pickcite.text.passages import SEARCHED
+from pickcite.verification import entailment
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -65,8 +66,6 @@ def run(arguments: argparse.Namespace) -> None:
         settings = settings.overridden(verifier=verifiers.verifier(arguments, source, embed))
     dialogue = Dialogue(source, settings, documents, arguments.passages, embed)
     dialogue.engine.get()
-    if settings.check_support and not settings.verifier:
-        verifiers.load_default()
     answers = []
     for asked in _questions() if question is None else [question]:
         try:
@@ -96,15 +95,20 @@ def _questions() -> Iterator[str]:
                 yield question
 
 
-def print_answer(engine: EngineSource, request: ChatRequest) -> Reply:
-    """Print the answer as it streams, and then its evidence."""
-    events = []
+def print_answer(engine: EngineSource, request: ChatRequest, lead: str = "") -> Reply:
+    """Print the answer as it streams, after `lead`, and then its evidence."""
+    events, settings = [], request.settings
+    is_checked = settings.check_support and not settings.verifier
     with closing(concurrency.iterate(respond(engine, request))) as stream:
         for event in stream:
             events.append(event)
             if isinstance(event, CitedText | str):
-                terminal.show(event if isinstance(event, str) else event.text, end="")
-    terminal.show()
+                text = event if isinstance(event, str) else event.text
+                if is_checked and text != settings.abstention:
+                    entailment.default()  # Later, its loading would cut into a sentence.
+                terminal.show(lead + text, end="")
+                lead = ""
+    terminal.show(lead)
     reply = collect(events)
     places = {(c.source_number, c.source_start, c.source_end): c for c in reply.answer.citations}
     for citation in places.values():

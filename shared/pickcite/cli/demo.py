@@ -6,7 +6,7 @@ from pathlib import Path
 from pickcite.chat.conversation import Turn
 from pickcite.chat.responder import ChatRequest
 from pickcite.chat.settings import ChatSettings
-from pickcite.cli import options, verifiers
+from pickcite.cli import options
 from pickcite.cli.ask import print_answer
 from pickcite.decisions import Classifier
 from pickcite.files.documents import Document
@@ -51,9 +51,8 @@ def run(arguments: argparse.Namespace) -> None:
     asked = "Which help desk should take this message?"
     router = Classifier(labels=DESKS, instructions=asked, **engine.arguments)
     result = router.classify(arguments.message)
-    verifiers.load_default()
     shares = ", ".join(f"{desk} {p:.2f}" for desk, p in result.probabilities.items())
-    print(f"Message: {arguments.message}\nRoute:   {result.label} ({shares})\nAnswer:  ", end="")
+    print(f"Message: {arguments.message}\nRoute:   {result.label} ({shares})", flush=True)
     pages = [Document(Path(title), text).whole() for title, text in PAGES[result.label].items()]
     turns = [Turn("user", arguments.message)]
-    print_answer(engine, ChatRequest(turns, ChatSettings(max_tokens=128), pages))
+    print_answer(engine, ChatRequest(turns, ChatSettings(max_tokens=128), pages), "Answer:  ")

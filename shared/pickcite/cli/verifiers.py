@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pickcite.cli import options
 from pickcite.engines.loading import EngineSource
 from pickcite.errors import InputError
-from pickcite.verification import EngineVerifier, EntailmentVerifier, entailment
+from pickcite.verification import EngineVerifier, EntailmentVerifier
 from pickcite.verification.verifier import JudgingVerifier, Saved
 
 if TYPE_CHECKING:
@@ -52,11 +52,6 @@ def verifier(
     named: str = arguments.entailment or "auto"
     beside = None if named.casefold() == "none" else named
     return EngineVerifier(source.get(), entailment=beside, embeddings=embed)
-
-
-def load_default() -> None:
-    """Before an answer is printed, or the lines about loading would cut into its first sentence."""
-    entailment.default()
 
 
 def _saved(arguments: argparse.Namespace) -> Saved | None:
