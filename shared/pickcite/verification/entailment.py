@@ -193,13 +193,17 @@ def _default() -> EntailmentJudge | None:
 def _pipeline(model: str, options: dict[str, Any]) -> Any:
     from transformers import pipeline
 
+    from pickcite.verification.deberta import project_positions_once
+
     print(f"pickcite: loading {model} to check claims ...", file=sys.stderr, flush=True)
     # Weights that were saved at 16 bits are many times slower so on most CPUs.
     options = {"dtype": "float32", **options}
     try:
-        return pipeline("text-classification", model, **options)
+        classify = pipeline("text-classification", model, **options)
     except (OSError, ValueError) as error:
         raise EngineError(f"The verifier {model} could not be loaded: {error}") from error
+    project_positions_once(classify.model)
+    return classify
 
 
 def _on_card(model: str) -> list[str]:
