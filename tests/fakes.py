@@ -24,7 +24,7 @@ def byte_tokenizer():
 
 @cache
 def byte_vocabulary():
-    return HubVocabulary(byte_tokenizer().to_str())
+    return HubVocabulary(byte_tokenizer())
 
 
 def template(messages, tools, kwargs):

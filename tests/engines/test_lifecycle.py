@@ -40,6 +40,7 @@ loaded = process.memory_info().rss
 engine.close()
 freed = loaded - process.memory_info().rss
 print(json.dumps([ours_before, len(tokens), unchanged, list(addresses), connected, freed]))
+left_open = pickcite.load(sys.argv[1], progress=False)
 """
 
 
@@ -51,11 +52,12 @@ def test_a_plain_script_runs_quietly_and_is_left_as_it_was(tmp_path):
     folder = snapshot_download(TINY, allow_patterns=["*.json", "*.safetensors", "*.txt"])
     (tmp_path / "script.py").write_text(SCRIPT)
     environment = os.environ | {"XDG_CONFIG_HOME": str(tmp_path), "CUDA_VISIBLE_DEVICES": ""}
+    (temporary := tmp_path / "temporary").mkdir()
     done = subprocess.run(
         [sys.executable, tmp_path / "script.py", folder],
         capture_output=True,
         text=True,
-        env=environment,
+        env=environment | {"TMPDIR": str(temporary)},
     )
     assert done.returncode == 0, done.stderr
     ours_before, tokens, unchanged, addresses, connected, freed = json.loads(
@@ -68,6 +70,7 @@ def test_a_plain_script_runs_quietly_and_is_left_as_it_was(tmp_path):
     assert connected == []
     assert freed > 500 * 2**20
     assert not list(tmp_path.rglob("usage_stats.json"))
+    assert [path for path in temporary.iterdir() if path.is_file()] == []
     printed = done.stderr[done.stderr.index("pickcite: loading") :].splitlines()
     assert [line.split()[:2] for line in printed] == [
         ["pickcite:", "loading"],
@@ -80,6 +83,16 @@ def folder(tmp_path_factory, tiny_tokenizer):
     path = tmp_path_factory.mktemp("llama")
     save_random_model(path, "LlamaConfig")
     return path
+
+
+def test_a_load_makes_no_spare_copy_of_the_tokenizer(folder, monkeypatch):
+    from transformers import TokenizersBackend
+
+    copies = []
+    monkeypatch.setattr(TokenizersBackend, "__deepcopy__", copies.append, raising=False)
+    with pickcite.load(folder) as loaded:
+        assert list(loaded.generate(loaded.render(user("Hi")), pickcite.Sampling(max_tokens=2)))
+    assert copies == []
 
 
 def read(engine):

@@ -76,7 +76,7 @@ NO_REPLIES = _dropping("m.role == 'assistant'")
 def vocabulary():
     tokenizer = Tokenizer.from_str(byte_tokenizer().to_str())
     tokenizer.add_special_tokens([*models.SPECIAL, *SPECIAL])
-    return HubVocabulary(tokenizer.to_str())
+    return HubVocabulary(tokenizer)
 
 
 def renderer(source):

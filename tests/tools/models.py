@@ -75,7 +75,7 @@ def vocabulary():
     tokenizer = Tokenizer.from_str(byte_tokenizer().to_str())
     tokenizer.add_special_tokens(SPECIAL)
     tokenizer.add_tokens(["<call>", "</call>"])
-    return HubVocabulary(tokenizer.to_str())
+    return HubVocabulary(tokenizer)
 
 
 def renderer(family, context=100_000):

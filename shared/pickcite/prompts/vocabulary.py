@@ -82,10 +82,12 @@ class Vocabulary(ABC):
 
 
 class HubVocabulary(Vocabulary):
-    """That of a `tokenizer.json`."""
+    """That of a `tokenizer.json`. It takes the tokenizer over: a copy costs a second and 0.1 GB."""
 
-    def __init__(self, tokenizer_json: str) -> None:
-        self._tokenizer = _plain_tokenizer(tokenizer_json)
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        self._tokenizer = tokenizer
         added = self._tokenizer.get_added_tokens_decoder()
         super().__init__(
             {t.content: id_ for id_, t in added.items() if t.special or TAG.fullmatch(t.content)},
@@ -100,7 +102,7 @@ class HubVocabulary(Vocabulary):
                 f"pickcite needs a Hugging Face fast tokenizer; got a {type(tokenizer).__name__}. "
                 "If the model ships a tokenizer.json, load it with tokenizer_mode='hf'."
             )
-        return cls(backend.to_str())
+        return cls(backend)
 
     @cached_property
     def longest_token(self) -> int:
@@ -138,14 +140,7 @@ class HubVocabulary(Vocabulary):
         for token in spec["added_tokens"]:
             if token["content"] in self.control_ids:
                 token["content"] = self._alias(token["content"])
-        tokenizer = _plain_tokenizer(json.dumps(spec))
+        tokenizer = Tokenizer.from_str(json.dumps(spec))
         new_ids = tokenizer.get_vocab()
         real_ids = {new_ids[token["content"]]: token["id"] for token in spec["added_tokens"]}
         return tokenizer, real_ids
-
-
-def _plain_tokenizer(tokenizer_json: str) -> Tokenizer:
-    tokenizer = Tokenizer.from_str(tokenizer_json)
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    return tokenizer

@@ -60,7 +60,7 @@ class BatchLoop:
         self._admitted: dict[str, tuple[int, _Call]] = {}
         self._numbers = itertools.count()
         self._ended: EngineError | None = None
-        self._accepting = threading.Lock()
+        self._accepting, self._is_exiting = threading.Lock(), False
         started: Future[Core] = Future()
         self._thread = Worker(lambda: self._run(start, started), "pickcite-engine")
         try:
@@ -105,6 +105,10 @@ class BatchLoop:
         self.stop()
         self._thread.join()
 
+    def _exit(self) -> None:
+        self._is_exiting = True
+        self.close()
+
     def _run(self, start: Callable[[], Core], started: Future[Core]) -> None:
         try:
             core = start()
@@ -112,10 +116,10 @@ class BatchLoop:
             started.set_exception(error)
         else:
             # A daemon thread that is inside torch when the interpreter exits aborts the process.
-            atexit.register(self.close)
+            atexit.register(self._exit)
             started.set_result(core)
             self._serve(core)
-            atexit.unregister(self.close)
+            atexit.unregister(self._exit)
 
     def _serve(self, core: Core) -> None:
         ending: EngineError = EngineClosedError("The engine was closed.")
@@ -129,7 +133,7 @@ class BatchLoop:
             ending = EngineError(f"The engine failed and must be loaded again: {error!r}")
             ending.__cause__ = error
         self._fail_all(ending)
-        core.close()
+        core.close(at_exit=self._is_exiting)
 
     def _receive(self) -> bool:
         """Take in new calls, sleeping while there is no work. False means stop."""

@@ -2,8 +2,10 @@
 
 import gc
 import itertools
+import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from vllm import LLM, RequestOutput, SamplingParams
 from vllm.inputs import EngineInput, tokens_input
@@ -11,13 +13,14 @@ from vllm.lora.request import LoRARequest
 
 from pickcite.engines.cpu import heap
 from pickcite.engines.requests import Scheduling
-from pickcite.engines.vllm.teardown import shut_down
+from pickcite.engines.vllm.teardown import abandon, shut_down
 from pickcite.errors import InputError
 from pickcite.prompts import TokenizedPrompt
 
 # vLLM keeps its forward context and process groups in globals: engines in a process take turns.
 _turn = threading.Lock()
 _open: set["Core"] = set()
+_POOLED = "maybe_make_thread_pool"
 
 
 class Core:
@@ -30,11 +33,13 @@ class Core:
             # vLLM collects four times as it starts, and then freezes the heap until it shuts down.
             gc.freeze()
             try:
-                self._engine = start().llm_engine
+                with _one_tokenizer():
+                    self._engine = start().llm_engine
             except BaseException:
                 gc.unfreeze()
                 raise
             _open.add(self)
+        heap.trim()  # What parsing the tokenizer's file took.
         self.config, self.renderer = self._engine.vllm_config, self._engine.renderer
         cache, context = self.config.cache_config, self.config.model_config.max_model_len
         self.cache_tokens: int = max((cache.num_gpu_blocks or 0) * cache.block_size, context)
@@ -66,13 +71,22 @@ class Core:
         with _turn:
             return [out for out in self._engine.step() if isinstance(out, RequestOutput)]
 
-    def close(self) -> None:
+    def close(self, *, at_exit: bool) -> None:
         with _turn:
             _open.discard(self)
+            if at_exit and not _open and self._is_only_memory:
+                abandon(self._engine)  # A shutdown collects garbage for two seconds.
+                return
             shut_down(self._engine, is_last=not _open)
             del self._engine
             gc.collect()
         heap.trim()
+
+    @property
+    def _is_only_memory(self) -> bool:
+        """It has no card and no other process."""
+        on_cpu = self.config.device_config.device_type == "cpu"
+        return on_cpu and self.config.parallel_config.world_size == 1
 
     def _adapter(self, path: str) -> LoRARequest:
         if self.config.lora_config is None:
@@ -84,6 +98,21 @@ class Core:
                 self._engine.add_lora(adapter)
             self._adapters[path] = adapter
         return self._adapters[path]
+
+
+@contextmanager
+def _one_tokenizer() -> Iterator[None]:
+    """vLLM 0.35 and 0.36 make two copies for other threads, which take a second and 0.1 GB each.
+
+    Only a `VllmTemplate` uses it from another thread, and that asks for its own.
+    """
+    names = getattr(sys.modules.get("vllm.renderers.base"), "__dict__", {})
+    pooled = names.get(_POOLED)
+    names[_POOLED] = lambda tokenizer, *_, **__: tokenizer
+    try:
+        yield
+    finally:
+        names[_POOLED] = pooled
 
 
 def _input(prompt: TokenizedPrompt) -> EngineInput:

@@ -18,6 +18,16 @@ def shut_down(engine: Any, *, is_last: bool) -> None:
         _supports_kw.cache_clear()  # Its keys hold each renderer's copies of the tokenizer.
 
 
+def abandon(engine: Any) -> None:
+    """As the process ends, which frees its memory: only the process groups' file must go."""
+    with suppress(AttributeError, ImportError):
+        from vllm.distributed import destroy_distributed_environment, destroy_model_parallel
+
+        engine.engine_core._finalizer.detach()
+        destroy_model_parallel()
+        destroy_distributed_environment()
+
+
 def _leaving_the_others(client: Any) -> None:
     """A full shutdown would destroy the process groups and the workspace that they still use."""
     from vllm.v1.worker import workspace

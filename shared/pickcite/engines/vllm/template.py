@@ -11,6 +11,7 @@ from vllm.config import DeviceConfig, VllmConfig
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionToolsParam
 from vllm.exceptions import VLLMClientError
 from vllm.renderers import BaseRenderer, ChatParams, renderer_from_config
+from vllm.tokenizers import maybe_make_thread_pool
 
 from pickcite.engines.vllm.config import check_names, with_hf_tokenizer
 from pickcite.engines.vllm.features import tokenized
@@ -34,6 +35,7 @@ def renderer_without_weights(model: str, options: dict[str, Any]) -> Any:
 class VllmTemplate:
     def __init__(self, renderer: BaseRenderer[Any], chat_template: str | None) -> None:
         self._renderer = renderer
+        maybe_make_thread_pool(renderer.get_tokenizer(), copies=0)  # `Core` left this for later.
         self._chat_template = chat_template
         self._processing = threading.Lock()  # vLLM's image processor and its cache take turns.
         # vLLM copies the tokenizer for each caller that overlaps, though Jinja holds the GIL.
