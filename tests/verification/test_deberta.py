@@ -1,5 +1,7 @@
 import pytest
 
+from pickcite.verification.deberta import project_positions_once
+
 pytestmark = pytest.mark.model
 
 BUCKETS = 8
@@ -9,8 +11,6 @@ def test_positions_are_projected_once_and_no_logit_changes():
     import torch
     from torch.utils.flop_counter import FlopCounterMode
     from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
-
-    from pickcite.verification.deberta import project_positions_once
 
     def run(ids):
         with torch.no_grad(), FlopCounterMode(display=False) as counter:

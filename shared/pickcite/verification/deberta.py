@@ -6,9 +6,7 @@ That depends on the weights alone, and is half of the work on a short claim (tra
 from collections.abc import Callable
 from typing import Any
 
-import torch
-
-_Projection = Callable[[torch.Tensor], torch.Tensor]
+_Projection = Callable[[Any], Any]
 
 
 def project_positions_once(model: Any) -> None:
@@ -21,13 +19,13 @@ def project_positions_once(model: Any) -> None:
 
 def _remembering(project: _Projection, rows: int) -> _Projection:
     """The text goes through the same layers and may be as long, so the values are compared."""
-    latest: tuple[torch.Tensor, torch.Tensor] | None = None
+    latest: tuple[Any, Any] | None = None
 
-    def forward(states: torch.Tensor) -> torch.Tensor:
+    def forward(states: Any) -> Any:
         nonlocal latest
         if states.shape[-2] != rows:
             return project(states)
-        if latest is None or not torch.equal(latest[0], states):
+        if latest is None or not latest[0].equal(states):
             latest = states, project(states)
         return latest[1]
 

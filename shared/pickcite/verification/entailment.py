@@ -18,6 +18,7 @@ import regex
 from pickcite.engines import Usage
 from pickcite.errors import EngineError, InputError, UnsupportedError, missing_extra
 from pickcite.text.languages import is_foreign
+from pickcite.verification.deberta import project_positions_once
 from pickcite.verification.protocol import Ask, Case, Judge, Role
 from pickcite.verification.verifier import JudgingVerifier, Saved, Stored
 
@@ -192,8 +193,6 @@ def _default() -> EntailmentJudge | None:
 
 def _pipeline(model: str, options: dict[str, Any]) -> Any:
     from transformers import pipeline
-
-    from pickcite.verification.deberta import project_positions_once
 
     print(f"pickcite: loading {model} to check claims ...", file=sys.stderr, flush=True)
     # Weights that were saved at 16 bits are many times slower so on most CPUs.
