@@ -43,15 +43,23 @@ NOTEBOOKS = {
     ),
     "7_conversation": (
         [r"do not answer this", r"welcome[^[]*holds 12 messages"],
-        [r"0\.25 s.*? \[1\]", r"`ContextOverflowError` \[\d\]", r"--port 8002\n[^`]*```\n\[\d\]"],
+        [
+            r"0\.25 s.*? \[1\]",
+            r"`InputError` or `ContextOverflowError` \[\d\]",
+            r"--port 8002\n[^`]*```\n\[\d\]",
+        ],
     ),
     "8_check": (
         [r"leaves at 9\.15 \[5\]", r"contradicted +\| Monthly pass", r"Dropped: .*a cinema"],
         [r"partly_supported +Dogs must stay"],
     ),
     "9_long_document": (
-        [r"holds 1536", r"half the memory.*? \[1\]", r"Characters \d+ to \d+: .*half the memory"],
-        [r"needs half the memory"],
+        [
+            r"context holds 1536",
+            r"half the memory.*? \[1\]",
+            r"Characters \d+ to \d+: .*half the memory",
+        ],
+        [r"Characters \d+ to \d+: .*needs half the memory"],
     ),
     "10_extraction": (
         [r"'27\.00' in 'Total: 27\.00 euros", r"32\.00 \['mail\.txt'\]"],
